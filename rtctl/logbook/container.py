@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from io import BytesIO
 from typing import BinaryIO
 
-import zstandard
+import lz4.frame  # type: ignore[import-untyped]
 from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
 from mcap.records import Chunk
@@ -75,10 +75,12 @@ def _check_crc(part: str, crc: int, body: bytes) -> None:
 
 
 def _decompress(chunk: Chunk) -> bytes:
-    # zstd allocates the size that the frame claims, whatever limit it is given.
-    if not 0 <= zstandard.frame_content_size(chunk.data) <= MAX_CHUNK_BYTES:
+    if chunk.compression != "lz4":
+        raise ValueError(f"a chunk has compression {chunk.compression!r}, and rtctl writes only LZ4")
+    # LZ4 allocates the size that the frame claims.
+    if not 0 < lz4.frame.get_frame_info(chunk.data)["content_size"] <= MAX_CHUNK_BYTES:
         raise ValueError("a chunk claims an impossible size")
-    records = zstandard.decompress(chunk.data)
+    records = lz4.frame.decompress(chunk.data)
     if zlib.crc32(records) != chunk.uncompressed_crc:
         raise ValueError("a chunk fails its checksum")
     return records

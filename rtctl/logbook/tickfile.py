@@ -51,7 +51,7 @@ class TickWriter:
         self._start_ns = self._now_ns = self._flushed_ns = int(start_ns)
         self._ticks = self._flushed_ticks = 0
         self._file = path.open("xb")
-        self._mcap = Writer(self._file, CHUNK_BYTES, CompressionType.ZSTD, enable_data_crcs=True)
+        self._mcap = Writer(self._file, CHUNK_BYTES, CompressionType.LZ4, enable_data_crcs=True)
         with self._writing():
             self._mcap.start()
             schema_id = self._mcap.register_schema(MESSAGE_NAME, "protobuf", schema)
@@ -124,7 +124,7 @@ def read_ticks(path: Path) -> TickFile:
     try:
         contents.load(path)
         return contents.tick_file()
-    except Exception as error:  # mcap, zstd, ast and NumPy each have their own errors for bad bytes
+    except Exception as error:  # mcap, LZ4, ast and NumPy each have their own errors for bad bytes
         raise DamagedFile(f"{path}: cannot be read: {str(error) or 'a record is cut short'}") from error
 
 

@@ -1,13 +1,13 @@
 import errno
 import os
 import resource
-import struct
 import tracemalloc
 
+import lz4.frame
 import numpy as np
 import pytest
 from mcap.reader import make_reader
-from mcap.writer import Writer
+from mcap.writer import CompressionType, Writer
 from mcap_protobuf.decoder import DecoderFactory
 
 from rtctl.logbook.tickfile import FLUSH_TICKS, DamagedFile, TickWriter, read_ticks, salvage_ticks
@@ -175,8 +175,8 @@ def test_salvage_never_joins_ticks_across_a_gap(path, staged):
 
 def test_a_chunk_that_claims_a_gigabyte_does_not_get_it(path, staged):
     _, data, _ = staged
-    frame = data.index(b"\x28\xb5\x2f\xfd") + 4
-    header = struct.pack("<BQ", 0xE0, 2**30)  # one segment, with an 8-byte size
+    frame = data.index(b"\x04\x22\x4d\x18")  # the magic number of an LZ4 frame
+    header = lz4.frame.LZ4FrameCompressor().begin(source_size=2**30)
     path.write_bytes(data[:frame] + header + data[frame + len(header) :])
     tracemalloc.start()
     try:
@@ -187,12 +187,13 @@ def test_a_chunk_that_claims_a_gigabyte_does_not_get_it(path, staged):
         tracemalloc.stop()
 
 
-def test_another_programs_mcap_file_is_refused(path):
-    writer = Writer(str(path))
+@pytest.mark.parametrize(("compression", "cause"), [("LZ4", "/camera"), ("ZSTD", "zstd")])
+def test_another_programs_mcap_file_is_refused(path, compression, cause):
+    writer = Writer(str(path), compression=CompressionType[compression])
     writer.start()
     writer.add_message(writer.register_channel("/camera", "json", 0), 0, b"{}", 0)
     writer.finish()
-    with pytest.raises(DamagedFile, match="/camera"):
+    with pytest.raises(DamagedFile, match=cause):
         read_ticks(path)
 
 
