@@ -1,0 +1,41 @@
+"""Text files as lines and cells."""
+
+import csv
+from pathlib import Path
+
+import webencodings
+
+from rtctl.motion.size import MAX_SAMPLES, check_size
+from rtctl_safety.errors import InputError
+
+# None stands for any run of spaces and tabs.
+Separator = str | None
+
+
+def read_text(path: Path) -> str:
+    text, _ = webencodings.decode(path.read_bytes(), "utf-8")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path}, line {line}: binary data where text belongs; save the file as UTF-8 text")
+    return text
+
+
+def read_lines(path: Path) -> list[str]:
+    """The last line is empty if the file ends with a line break."""
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    check_size(path, text.count("\n"), MAX_SAMPLES, "lines")
+    return text.split("\n")
+
+
+def split_cells(line: str, separator: Separator) -> list[str]:
+    if '"' not in line or len(line) > csv.field_size_limit():
+        return [cell.strip() for cell in line.split(separator)]
+    line = line if separator else line.replace("\t", " ").strip()
+    return [
+        cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
+    ]
+
+
+def is_blank(line: str) -> bool:
+    """Spreadsheets save an empty row as its separators."""
+    return not line.strip(' \t,;|"\xa0\x1a')
