@@ -1,15 +1,23 @@
 """The `[reference]` table: which file holds the motion, and how its columns become joints."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from rtctl.config.section import FilePath, NonNegative, Positive, Section
 
 PositionUnit = Literal["rad", "deg", "rev", "m", "cm", "mm"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
 DecimalMark = Literal[".", ","]
-Sign = Literal[1, -1]
+
+
+def _plus_or_minus_one(value: float) -> float:
+    if abs(value) != 1:
+        raise ValueError("should be 1 or -1")
+    return value
+
+
+Sign = Annotated[float, AfterValidator(_plus_or_minus_one)]
 
 
 class Reference(Section):
@@ -27,7 +35,7 @@ class Reference(Section):
     decimal: DecimalMark | None = None
     topic: str | None = None
 
-    sign: Sign | dict[str, Sign] = 1
+    sign: Sign | dict[str, Sign] = 1.0
     scale: Positive | dict[str, Positive] = 1.0
     offset: float | dict[str, float] = 0.0
 

@@ -21,8 +21,8 @@ _TIME_NAMES = (
     "stamp",
     "seconds",
 )
-# Steps this long, for this long, are as likely to be milliseconds (up to 5 kHz, from 50 ms) as seconds.
-_DOUBTFUL_STEP, _DOUBTFUL_SPAN = 0.199, 50.0
+# Steps this long, for this long, are as likely to be milliseconds (up to 5 kHz, from 20 ms) as seconds.
+_DOUBTFUL_STEP, _DOUBTFUL_SPAN = 0.199, 20.0
 
 
 def time_rank(title: str, options: ReadOptions) -> int | None:

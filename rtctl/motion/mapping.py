@@ -1,17 +1,15 @@
 """From a recording's columns to joint positions in SI units."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from rtctl.config.reference import Reference
 from rtctl.motion.recording import Channel, Floats, Recording
-from rtctl.motion.units import DEG_OR_RAD, RAD_OR_M, TO_SI, UNKNOWN
+from rtctl.motion.units import RAD_OR_M, TO_SI, UNKNOWN, UNSTATED
 from rtctl_safety.errors import InputError
-
-T = TypeVar("T")
 
 # What a column without a unit might be in instead of SI.
 _RIVALS = {"rad": ("deg", "degrees", "radians"), "m": ("mm", "millimetres", "metres")}
@@ -35,7 +33,7 @@ def map_joints(
     parameters = {}
     for index, joint in enumerate(joints):
         channel = _column(recording, reference, joint)
-        sign = _per_joint(reference.sign, joint, 1)
+        sign = _per_joint(reference.sign, joint, 1.0)
         scale = _per_joint(reference.scale, joint, 1.0)
         offset = _per_joint(reference.offset, joint, 0.0)
         unit = _stated_unit(recording, reference, joint, channel)
@@ -56,8 +54,8 @@ def map_joints(
     return positions, parameters
 
 
-def _per_joint(value: T | Mapping[str, T], joint: JointSpec, default: T) -> T:
-    return value.get(joint.name, default) if isinstance(value, Mapping) else value
+def _per_joint(value: float | dict[str, float], joint: JointSpec, default: float) -> float:
+    return value.get(joint.name, default) if isinstance(value, dict) else value
 
 
 def _check_joint_names(reference: Reference, names: list[str]) -> None:
@@ -89,9 +87,10 @@ def _stated_unit(
         unit = reference.unit if reference.unit in fitting else channel.unit
     if unit in fitting:
         return unit
-    if unit in (UNKNOWN, RAD_OR_M):
+    # Yaskawa's first axis is `joint_s`, which is not in seconds.
+    if unit in (UNKNOWN, RAD_OR_M) or (unit == "s" and channel.name.lower().endswith("_s")):
         return None
-    cause = "may be in degrees or radians" if unit == DEG_OR_RAD else f"is in {unit}"
+    cause = "has no unit (degrees or radians?)" if unit == UNSTATED else f"is in {unit}"
     raise InputError(
         f"{recording.path}: column {channel.name!r} {cause}, and joint {joint.name!r} moves in {joint.unit}; "
         f"set reference.unit.{joint.name} to one of {', '.join(fitting)}, or choose another column"

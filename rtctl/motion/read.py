@@ -67,8 +67,11 @@ def _format_of(path: Path) -> str:
         raise InputError(f"{path}: the file is empty")
     if path.suffix.lower() in _SPREADSHEETS:
         raise InputError(f"{path}: spreadsheets are not read; save the sheet as CSV")
-    check_size(path, size, MAX_BYTES, "bytes")
-    return _READERS.get(path.suffix.lower(), "delimited")
+    reader = _READERS.get(path.suffix.lower(), "delimited")
+    # A bag may be mostly video, which is never loaded; its limit counts messages instead.
+    if reader != "rosbag":
+        check_size(path, size, MAX_BYTES, "bytes")
+    return reader
 
 
 def _check(recording: Recording) -> None:

@@ -65,8 +65,11 @@ class Recording:
             names = [channel.name for channel in self.channels]
             if len(names) > 20:
                 names = [*difflib.get_close_matches(name, names, n=8, cutoff=0), "..."]
-            cause = "no numbers in column" if name in self.text else "no column"
-            raise InputError(f"{self.path}: {cause} {name!r}; the columns of numbers are {', '.join(names)}")
+            listing = ", ".join(names)
+            if "\N{REPLACEMENT CHARACTER}" in listing:
+                listing += "; some letters are unreadable, so save the file as UTF-8"
+            cause = "text instead of numbers in column" if name in self.text else "no column"
+            raise InputError(f"{self.path}: {cause} {name!r}; the columns of numbers are {listing}")
         first, *others = matches
         if any(c.unit != first.unit or not np.array_equal(c.values, first.values, True) for c in others):
             raise InputError(
@@ -96,7 +99,8 @@ class Recording:
         return [
             channel
             for channel in self.channels
-            if fold(name) in (fold(channel.name), fold(split_unit(channel.name)[0]))
+            if fold(name) == fold(channel.name)
+            or (fold(name) == fold(split_unit(channel.name)[0]) and channel.unit in TO_SI["rad"] | TO_SI["m"])
             or (fold(stem), unit) == (fold(channel.name), channel.unit)
         ]
 

@@ -6,8 +6,8 @@ import re
 UNKNOWN = "unknown"
 # ROS positions are SI, but only the robot's model tells a hinge from a slide.
 RAD_OR_M = "rad or m"
-# An OpenSim file that does not say. Both are common there, so SI cannot be presumed.
-DEG_OR_RAD = "deg or rad"
+# An OpenSim file that does not say. Degrees and radians are both common there, so SI cannot be presumed.
+UNSTATED = "unstated"
 
 # For each SI unit: what one of each related unit is worth.
 TO_SI = {
@@ -33,7 +33,7 @@ _SPELLINGS = {
     **dict.fromkeys(["N", "rad/s", "m/s", "mm/s", "rpm", "mV", "%"], ""),
 }
 _UNITS = {word.casefold(): unit for unit, words in _SPELLINGS.items() for word in [unit, *words.split()]}
-_BRACKETED = re.compile(r"(.*?)[\s_]*[(\[]([^()\[\]]*)[)\]]")
+_BRACKETED = re.compile(r"(.*?)[\s_]*[(\[\uff08]([^()\[\]]*)[)\]\uff09]")
 _SUFFIXED = re.compile(r"(.*[^\s_./])[\s_./]+([^\s_./]+)")
 # A bare `_m` or `_min` more often means "measured" or "minimum".
 _CLEAR_AS_SUFFIX = {"rad", "deg", "cm", "mm", "s", "ms", "us", "ns"}
@@ -42,6 +42,13 @@ _CLEAR_AS_SUFFIX = {"rad", "deg", "cm", "mm", "s", "ms", "us", "ns"}
 def parse_unit(text: str) -> str:
     """The usual symbol for `Degrees`, `[deg]` or `°`; UNKNOWN for anything that is not a known unit."""
     return _UNITS.get(text.strip("()[] \t").casefold(), UNKNOWN)
+
+
+def written_unit(text: str) -> str:
+    """For a place that can only hold a unit. An unfamiliar one is kept, so that it is never taken for SI."""
+    if (unit := parse_unit(text)) != UNKNOWN:
+        return unit
+    return text.strip("()[]- \t") or UNKNOWN
 
 
 def split_unit(title: str) -> tuple[str, str]:

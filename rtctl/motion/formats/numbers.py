@@ -2,10 +2,11 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none", "nan", "-nan", "-nan(ind)"}
-_TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\xa0": " ", "\u202f": " ", "\u2019": "'"})
+_TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\u2019": "'"})
 # One to three digits, a mark, three digits: a thousand and something, or one and a bit.
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -16,7 +17,7 @@ def parse_number(cell: str, decimal: str, grouped: bool = False) -> float | None
     The mark that is not `decimal` may group thousands if `grouped` says so, or where the cell has both.
     """
     if not cell.isascii():
-        cell = cell.translate(_TYPOGRAPHY)
+        cell = unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY)
     other = "," if decimal == "." else "."
     if other in cell or " " in cell or "'" in cell:
         marks = " '" + (other if grouped or decimal in cell else "")

@@ -2,28 +2,31 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rtctl.motion.formats.numbers import decimal_mark, parse_number
-from rtctl.motion.formats.text import Separator, is_blank, split_cells
+from rtctl.motion.formats.numbers import decimal_mark, is_number, parse_number
+from rtctl.motion.formats.text import Separator, is_row, split_cells
 from rtctl.motion.recording import Floats
 from rtctl.motion.size import check_shape
 from rtctl_safety.errors import InputError
 
 # Odd cells send only their own block down the slow path, and memory stays near the file's size.
 _BLOCK_CELLS = 20_000
+# The numbers found so far (columns x rows), and by column the cells that are still to be parsed.
+_Block = tuple[Floats | float, Mapping[int, Sequence[str]]]
 
 
 class Layout(NamedTuple):
-    names: Sequence[str]
+    names: list[str]
     separator: Separator
     first_row: int
+    units: Sequence[str] = ()
     # Some formats leave out a row's trailing empty cells.
     short_rows: bool = False
 
@@ -35,7 +38,7 @@ class Columns(NamedTuple):
 
 
 def read_rows(path: Path, lines: list[str], layout: Layout, decimal: str | None) -> Columns:
-    kept = [i for i in range(layout.first_row, len(lines)) if _is_row(lines[i])]
+    kept = [i for i in range(layout.first_row, len(lines)) if is_row(lines[i])]
     if not kept:
         raise InputError(
             f"{path}, line {layout.first_row}: no rows under the header; the file may be truncated"
@@ -50,8 +53,18 @@ def read_rows(path: Path, lines: list[str], layout: Layout, decimal: str | None)
     return columns
 
 
-def _is_row(line: str) -> bool:
-    return line[:1].isdigit() or not (is_blank(line) or line.lstrip().startswith("#"))
+def check_row_count(
+    path: Path, lines: NDArray[np.intp], promised: int, key: str, spare: int = 1
+) -> list[str]:
+    """Refuse fewer rows than a header promises, or note the miscount. Real headers are often one over."""
+    if len(lines) < promised - spare:
+        raise InputError(
+            f"{path}, line {lines[-1]}: the file is truncated: it ends after {len(lines)} rows, "
+            f"and its header promises {promised}; if rows were removed on purpose, correct {key}"
+        )
+    return (
+        [] if len(lines) == promised else [f"the header counts {promised} rows, and there are {len(lines)}"]
+    )
 
 
 def _find_decimal_mark(path: Path, rows: list[str], separator: Separator) -> str:
@@ -74,48 +87,62 @@ class _Table:
     lines: NDArray[np.intp]
     decimal: str
     grouped: bool
+    # Cells that are not numbers, by column and row.
+    words: dict[int, dict[int, str]] = field(default_factory=dict)
+    # Columns in which NumPy's parser would stumble again.
+    awkward: set[int] = field(default_factory=set)
 
     def parse(self) -> Columns:
         width = len(self.layout.names)
         values = np.empty((width, len(self.rows)))
-        words: dict[int, dict[int, str]] = {}
         block = max(1, _BLOCK_CELLS // width)
         for start in range(0, len(self.rows), block):
             span = range(start, min(start + block, len(self.rows)))
-            plain = None if words else self._parse_plain(span)
-            values[:, span.start : span.stop] = self._parse_cells(span, words) if plain is None else plain
-        text = {column: self._as_text(column, values[column], found) for column, found in words.items()}
-        return Columns(values, text, self.lines)
+            values[:, span.start : span.stop], unparsed = self._parse_plain(span) or self._split(span)
+            for column, cells in unparsed.items():
+                values[column, span.start : span.stop] = self._parse_cells(column, span, cells)
+        return Columns(
+            values, {column: self._as_text(column, values[column]) for column in self.words}, self.lines
+        )
 
-    def _parse_plain(self, span: range) -> Floats | None:
-        """NumPy's compiled parser, for a block of nothing but numbers."""
-        separator = self.layout.separator
+    def _parse_plain(self, span: range) -> _Block | None:
+        """NumPy's compiled parser, which hands back the awkward columns' cells as they are."""
+        separator, width = self.layout.separator, len(self.layout.names)
         rows = self.rows[span.start : span.stop]
-        if separator and rows[0].endswith(separator):
-            rows = [row.rstrip(separator) for row in rows]
+        if separator and rows[0].endswith(separator) and rows[0].count(separator) >= width:
+            rows = [row.removesuffix(separator) for row in rows]
         if self.decimal == ",":
-            if separator == "," or any("." in row for row in rows):
+            if separator == "," or self.awkward or any("." in row for row in rows):
                 return None
             rows = [row.replace(",", ".") for row in rows]
+        unparsed: dict[int, list[str]] = {column: [] for column in self.awkward}
+        keepers: Any = {column: cells.append for column, cells in unparsed.items()}
         with contextlib.suppress(ValueError):
-            values = np.loadtxt(rows, delimiter=separator, comments=None, quotechar='"', ndmin=2)
-            if values.shape == (len(rows), len(self.layout.names)):
-                return values.T
+            values = np.loadtxt(
+                rows, delimiter=separator, comments=None, quotechar='"', ndmin=2, converters=keepers
+            )
+            if values.shape == (len(rows), width):
+                return values.T, {
+                    column: [cell.strip(' \t"') for cell in cells] for column, cells in unparsed.items()
+                }
         return None
 
-    def _parse_cells(self, span: range, words: dict[int, dict[int, str]]) -> Floats:
-        """Cells that are not numbers become NaN, and are added to `words` by column and row."""
-        values = np.empty((len(self.layout.names), len(span)))
-        for column, cells in enumerate(zip(*map(self._cells, span), strict=True)):
-            if self.decimal == "." and "_" not in "".join(cells):
-                with contextlib.suppress(ValueError):
-                    values[column] = [float(cell or "nan") for cell in cells]
-                    continue
-            parsed = {cell: parse_number(cell, self.decimal, self.grouped) for cell in set(cells)}
-            values[column] = [parsed[cell] for cell in cells]
-            if found := {row: cell for row, cell in zip(span, cells, strict=True) if parsed[cell] is None}:
-                words.setdefault(column, {}).update(found)
-        return values
+    def _split(self, span: range) -> _Block:
+        return np.nan, dict(enumerate(zip(*map(self._cells, span), strict=True)))
+
+    def _parse_cells(self, column: int, span: range, cells: Sequence[str]) -> Sequence[float | None]:
+        """None, which NumPy stores as NaN, for a word."""
+        if "" in cells:
+            self.awkward.add(column)
+        if self.decimal == "." and "_" not in "".join(cells):
+            with contextlib.suppress(ValueError):
+                return [float(cell or "nan") for cell in cells]
+        parsed = {cell: parse_number(cell, self.decimal, self.grouped) for cell in set(cells)}
+        if found := {row: cell for row, cell in zip(span, cells, strict=True) if parsed[cell] is None}:
+            self.words.setdefault(column, {}).update(found)
+        if found or self.decimal == ".":
+            self.awkward.add(column)
+        return [parsed[cell] for cell in cells]
 
     def _cells(self, row: int) -> list[str]:
         width = len(self.layout.names)
@@ -130,28 +157,33 @@ class _Table:
             )
         return (cells + [""] * width)[:width]
 
-    def _as_text(self, column: int, numbers: Floats, words: dict[int, str]) -> NDArray[np.str_]:
-        """A few words among numbers are a mistake, not a column of text."""
-        if np.count_nonzero(~np.isnan(numbers)) >= len(words):
-            row, word = next(iter(words.items()))
+    def _as_text(self, column: int, numbers: Floats) -> NDArray[np.str_]:
+        """Among numbers, a few words or a garbled number are a mistake, not a column of text."""
+        words, count = self.words[column], np.count_nonzero(~np.isnan(numbers))
+        row, word = next(iter(words.items()))
+        if count >= len(words) or (count and re.fullmatch(r"\W*\d[\d\W]*", word)):
             raise InputError(
                 f"{self.path}, line {self.lines[row]}: {word[:40]!r} in column "
-                f"{self.layout.names[column]!r} is not a number (the decimal mark here is {self.decimal!r})"
+                f"{self.layout.names[column]!r} is not a number"
+                + (
+                    f'; if it groups thousands, set reference.decimal = "{self.decimal}"'
+                    if is_number(word)
+                    else ""
+                )
             )
         cells = [words.get(row) or self._cells(row)[column] for row in range(len(self.rows))]
         return np.array(cells, dtype=np.dtypes.StringDType())
 
     def check_unterminated_last_row(self) -> None:
         """A file cut inside its last number still parses, but that number breaks its column's pattern."""
-        cells = [split_cells(row, self.layout.separator)[-1] for row in self.rows[-20:]]
+        rows = [split_cells(row, self.layout.separator) for row in self.rows[-200:]]
+        if len(rows[-1]) < min([len(self.layout.names), *map(len, rows[:-1])]):
+            raise InputError(f"{self.path}, line {self.lines[-1]}: the file is truncated within this row")
+        cells = [row[-1] for row in rows]
         *earlier, last = (re.sub(r"^[-+]?\d*", "", cell) for cell in cells)
-        lengths = {len(tail) for tail in earlier}
-        if (
-            len(earlier) > 2
-            and len(lengths) == 1
-            and earlier[0][:1] == self.decimal
-            and len(last) < min(lengths)
-        ):
+        # Only a writer of fixed width keeps trailing zeros. Any other may well end on a short number.
+        padded = any(re.fullmatch(r"[.,]\d+0([eE].*)?", tail) for tail in earlier)
+        if padded and len(set(map(len, earlier))) == 1 and len(last) < len(earlier[0]):
             raise InputError(
                 f"{self.path}, line {self.lines[-1]}: the file looks truncated: it stops at {cells[-1]!r}, "
                 "with fewer digits than the rows above; if it is complete, end the file with a line break"

@@ -1,6 +1,7 @@
 """Text files as lines and cells."""
 
 import csv
+import re
 from pathlib import Path
 
 import webencodings
@@ -10,6 +11,8 @@ from rtctl_safety.errors import InputError
 
 # None stands for any run of spaces and tabs.
 Separator = str | None
+_OPEN_CELL = re.compile(r'(^|[,;|\t])"([^"]|"")*$')
+_REMARK = re.compile(r"\s*(```|#(?!N/A|[A-Z/0]+[!?]|#+[,;\t]))")
 
 
 def read_text(path: Path) -> str:
@@ -27,6 +30,15 @@ def read_lines(path: Path) -> list[str]:
     return text.split("\n")
 
 
+def join_quoted_lines(lines: list[str]) -> list[str]:
+    """Put a cell with line breaks on its row's first line. The others stay, empty, to keep the numbering."""
+    unbalanced = (index for index, line in enumerate(lines) if '"' in line and line.count('"') % 2)
+    for first in unbalanced:
+        if _OPEN_CELL.search(lines[first]) and (last := next(unbalanced, None)) is not None:
+            lines[first : last + 1] = [" ".join(lines[first : last + 1])] + [""] * (last - first)
+    return lines
+
+
 def split_cells(line: str, separator: Separator) -> list[str]:
     if '"' not in line or len(line) > csv.field_size_limit():
         return [cell.strip() for cell in line.split(separator)]
@@ -34,6 +46,11 @@ def split_cells(line: str, separator: Separator) -> list[str]:
     return [
         cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
     ]
+
+
+def is_row(line: str) -> bool:
+    """Not blank, a comment, or the fence around a pasted table. A row may open with a spreadsheet's #N/A."""
+    return line[:1].isdigit() or not (is_blank(line) or _REMARK.match(line))
 
 
 def is_blank(line: str) -> bool:

@@ -1,0 +1,170 @@
+import contextlib
+import io
+import json
+
+import ezc3d
+import numpy as np
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from rtctl.motion import JointSpec, describe, read_recording
+from rtctl_safety.errors import InputError
+
+seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)
+tables = st.lists(st.tuples(*[st.floats(0.5, 1e3) | st.floats(-1e-5, -1e-9)] * 3), min_size=2, max_size=8)
+NAMES = ["a.x", "a.y", "a.z"]
+ROWS = [(i + 1.5, 2.0 * i, -3.0) for i in range(8)]
+
+
+def tabbed(rows):
+    return "".join("\t".join(map(str, row)) + "\n" for row in rows)
+
+
+def mot(rows, header="inDegrees=yes", names=NAMES):
+    body = tabbed([["time", *names], *([i / 4, *row] for i, row in enumerate(rows))])
+    return f"walk\nnRows={len(rows)}\n{header}\nendheader\n{body}".encode()
+
+
+def trc(rows):
+    header = [["PathFileType", 4], ["DataRate", "NumFrames", "Units"], [4, len(rows), "mm"]]
+    header += [["Frame#", "Time", "a", "", ""], ["", "", "X1", "Y1", "Z1"], []]
+    return tabbed([*header, *([i + 1, i / 4, *row] for i, row in enumerate(rows))]).encode()
+
+
+def trajectory(rows, sec="sec", nanosec="nanosec"):
+    stamps = [{sec: i // 4, nanosec: i % 4 * 250_000_000} for i in range(len(rows))]
+    points = [
+        {"positions": list(row), "time_from_start": stamp} for row, stamp in zip(rows, stamps, strict=True)
+    ]
+    return {"joint_names": NAMES, "points": points}
+
+
+def archive(**arrays):
+    np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
+WRITERS = {
+    "a.csv": lambda rows: mot(rows).split(b"endheader\n")[1],
+    "a.mot": mot,
+    "a.trc": trc,
+    "ros2.yaml": lambda rows: yaml.dump(trajectory(rows)).encode() + b"---\n",
+    "ros1.yml": lambda rows: json.dumps({"goal": {"trajectory": trajectory(rows, "secs", "nsecs")}}).encode(),
+    "matrix.npz": lambda rows: archive(t=np.arange(len(rows)) / 4, q=rows, joint_names=NAMES),
+    "columns.npz": lambda rows: archive(
+        time=np.arange(len(rows)) / 4, **dict(zip(NAMES, np.transpose(rows), strict=True))
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@seeded
+@given(rows=tables)
+def test_what_was_written_is_read_back_exactly(save, name, rows):
+    recording = read_recording(save(WRITERS[name](rows), name))
+    assert [channel.name for channel in recording.channels] == NAMES
+    assert_array_equal(recording.time, np.arange(len(rows)) / 4)
+    assert_array_equal(np.transpose([channel.values for channel in recording.channels]), rows)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@seeded
+@given(
+    at=st.integers(0, 10**4), length=st.integers(0, 30), junk=st.text('\n\t,;"#-.:[{ e09x\xff', max_size=4)
+)
+def test_a_damaged_file_is_read_or_refused_but_never_crashes(save, name, at, length, junk):
+    content = WRITERS[name](ROWS)
+    at %= len(content)
+    with contextlib.suppress(InputError):
+        found = describe(save(content[:at] + junk.encode() + content[at + length :], name))
+        assert json.loads(json.dumps(found, allow_nan=False))["samples"] > 0
+
+
+@pytest.mark.parametrize("name", ["a.mot", "a.trc", "ros1.yml", "matrix.npz"])
+def test_a_file_that_knows_its_length_is_refused_when_cut(save, name):
+    content = WRITERS[name](ROWS)
+    for cut in range(1, len(content) - 40, 3):
+        with pytest.raises(InputError, match="truncated"):
+            read_recording(save(content[:cut], name))
+
+
+def test_a_trc_cut_within_its_last_row_is_refused(save):
+    with pytest.raises(InputError, match="truncated"):
+        read_recording(save(trc(ROWS)[:-6], "a.trc"))
+
+
+@pytest.mark.parametrize(
+    ("header", "factor"),
+    [
+        ("inDegrees=yes", np.pi / 180),
+        ("inDegrees = No", 1),
+        ("Angles are in degrees.", np.pi / 180),
+        ("Angles are in radians.", 1),
+        ("datarows 2", np.pi / 180),
+    ],
+)
+def test_an_opensim_header_gives_the_unit_of_angles_but_not_of_lengths(save, load, header, factor):
+    path = save(mot([(0, 0), (40, 0.9)], header, ["knee", "pelvis_ty"]), "a.mot")
+    assert_allclose(load(path, "knee", JointSpec("pelvis_ty", "m")).positions[1], [40 * factor, 0.9])
+
+
+@pytest.mark.parametrize("header", ["version=1", "datarows 2"])
+def test_small_opensim_angles_without_a_flag_are_ambiguous(save, load, header):
+    with pytest.raises(InputError, match=r"degrees or radians.*reference\.unit"):
+        load(save(mot([(0,), (1,)], header, ["knee"]), "a.mot"))
+
+
+@pytest.mark.parametrize("count", [b"nRows=3", b"nRows=9", b"nRows=50\nrange 0 1.75"])
+def test_a_wrong_row_count_is_noted(save, count):
+    recording = read_recording(save(mot(ROWS).replace(b"nRows=8", count), "a.mot"))
+    assert len(recording.time) == 8
+    assert "the header counts" in recording.notes[-1]
+
+
+def test_a_marker_comes_in_metres_and_is_nan_where_hidden(save):
+    recording = read_recording(save(trc([(1000, 20, 0), (0, 0, 0), ("", "", ""), ()]), "a.trc"))
+    assert_allclose(recording.marker("a"), [[1, 0.02, 0], *[[np.nan] * 3] * 3])
+
+
+def test_a_marker_without_a_unit_needs_one(save):
+    recording = read_recording(save("time,tool_x,tool_y,tool_z\n0,1,2,3\n"))
+    with pytest.raises(InputError, match=r"reference\.unit"):
+        recording.marker("tool")
+    assert_allclose(recording.marker("tool", "cm"), [[0.01, 0.02, 0.03]])
+
+
+def test_an_archive_may_be_transposed_and_state_its_unit(save):
+    q = np.transpose(ROWS)
+    recording = read_recording(save(archive(t=np.arange(8), q=q, qd=2 * q, names=NAMES, unit="deg"), "a.npz"))
+    assert (recording.channel("a.y").unit, recording.channel("a.y.qd").unit) == ("deg", "unknown")
+    assert_array_equal(recording.channel("a.y").values, q[1])
+
+
+def test_an_archive_is_never_unpickled(save):
+    with pytest.raises(InputError, match="array 'q': is not a plain array"):
+        read_recording(save(archive(t=[0, 1], q=np.array([{}, {}])), "a.npz"))
+
+
+def test_a_trajectory_point_with_too_few_positions_is_refused(save):
+    with pytest.raises(InputError, match="sample 2: 2 positions for 3 joint names"):
+        read_recording(save(yaml.dump(trajectory([(1, 2, 3), (1, 2)])), "a.yaml"))
+
+
+def test_c3d_markers_are_read_and_a_cut_file_is_refused(save):
+    points = np.random.default_rng(0).uniform(-900, 900, (4, 2, 100))
+    points[:3, 1, 5] = np.nan
+    file = ezc3d.c3d()
+    for key, value in {"RATE": [50], "LABELS": ["hand", "foot"], "UNITS": ["mm"]}.items():
+        file["parameters"]["POINT"][key]["value"] = value
+    file["data"]["points"] = points
+    file.write(str(path := save("", "a.c3d")))
+    recording = read_recording(path)
+    assert_allclose(recording.time, np.arange(100) / 50)
+    assert_allclose(recording.marker("foot"), points[:3, 1].T / 1000, rtol=1e-6)
+    content = path.read_bytes()
+    for cut in range(1, len(content) - 512, 97):
+        with pytest.raises(InputError, match="truncated"):
+            read_recording(save(content[:cut], "cut.c3d"))
