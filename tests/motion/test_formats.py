@@ -153,14 +153,30 @@ def test_a_trajectory_point_with_too_few_positions_is_refused(save):
         read_recording(save(yaml.dump(trajectory([(1, 2, 3), (1, 2)])), "a.yaml"))
 
 
-def test_c3d_markers_are_read_and_a_cut_file_is_refused(save):
-    points = np.random.default_rng(0).uniform(-900, 900, (4, 2, 100))
-    points[:3, 1, 5] = np.nan
+@pytest.mark.parametrize(("old", "new"), [(b"Time\ta", b"a\tTime"), (b"\t\tX1\tY1\tZ1\n", b"")])
+def test_a_trc_header_of_another_shape_is_refused(save, old, new):
+    with pytest.raises(InputError, match="line 4: expected Frame#, Time"):
+        read_recording(save(trc(ROWS).replace(old, new), "a.trc"))
+
+
+def write_c3d(path, points):
     file = ezc3d.c3d()
     for key, value in {"RATE": [50], "LABELS": ["hand", "foot"], "UNITS": ["mm"]}.items():
         file["parameters"]["POINT"][key]["value"] = value
     file["data"]["points"] = points
-    file.write(str(path := save("", "a.c3d")))
+    file.write(str(path))
+    return path
+
+
+def test_a_c3d_too_long_for_its_header_is_not_cut_short_in_silence(tmp_path):
+    with pytest.raises(InputError, match="only 65535 of about"):
+        read_recording(write_c3d(tmp_path / "long.c3d", np.ones((4, 2, 66_000))))
+
+
+def test_c3d_markers_are_read_and_a_cut_file_is_refused(save):
+    points = np.random.default_rng(0).uniform(-900, 900, (4, 2, 100))
+    points[:3, 1, 5] = np.nan
+    path = write_c3d(save("", "a.c3d"), points)
     recording = read_recording(path)
     assert_allclose(recording.time, np.arange(100) / 50)
     assert_allclose(recording.marker("foot"), points[:3, 1].T / 1000, rtol=1e-6)

@@ -14,6 +14,7 @@ from rtctl_safety.errors import InputError
 
 _BLOCK_BYTES = 512
 _SIGNATURE = 0x50
+_HEADER_FRAMES = 0xFFFF
 # By processor type (Intel, DEC, MIPS): the byte order, and which header byte holds the scale's sign.
 _PROCESSORS = {84: ("<", 15), 85: ("<", 13), 86: (">", 12)}
 # Gait models store their outputs as points, and list them under these parameters.
@@ -21,7 +22,7 @@ _OTHER_KINDS = ("ANGLE", "FORCE", "MOMENT", "POWER", "SCALAR")
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
-    _check_complete(path)
+    stored = _stored_frames(path)
     try:
         file = ezc3d.c3d(str(path))
     except (OSError, RuntimeError, ValueError, IndexError) as error:
@@ -31,7 +32,12 @@ def read(path: Path, options: ReadOptions) -> Recording:
     rate_hz = options.sample_rate_hz or header["frame_rate"]
     if not rate_hz > 0:
         raise InputError(f"{path}: its header gives no frame rate; set reference.sample_rate_hz")
-    _check_long_trial(path, file["parameters"].get("TRIAL", {}), points.shape[2])
+    expected = max(stored, _frames_in_trial(file["parameters"].get("TRIAL", {})))
+    if points.shape[2] < expected:
+        raise InputError(
+            f"{path}: only {points.shape[2]} of about {expected} frames can be read; the file is truncated, "
+            f"or longer than the {_HEADER_FRAMES} frames that a C3D header counts; export it as .trc"
+        )
 
     # A parameter holds at most 255 labels, and the rest follow in LABELS2 and so on.
     labels = [label for part in ["", *range(2, 20)] for label in _value(group, f"LABELS{part}")]
@@ -54,8 +60,8 @@ def _unit(group: Any, name: str) -> str:
     return written_unit("".join(_value(group, name)[:1]))
 
 
-def _check_complete(path: Path) -> None:
-    """ezc3d returns whatever frames a cut file still has, so compare its size with its header's promise."""
+def _stored_frames(path: Path) -> int:
+    """The least number of frames in the file. ezc3d returns fewer without complaint if it is cut or long."""
     with path.open("rb") as file:
         header = file.read(_BLOCK_BYTES)
         file.seek(max(header[0] - 1, 0) * _BLOCK_BYTES + 3)
@@ -73,14 +79,16 @@ def _check_complete(path: Path) -> None:
         raise InputError(
             f"{path}: the file is truncated: its {frames} frames need {needed} bytes, and it has {size}"
         )
+    if last < _HEADER_FRAMES or frame_bytes == 0:
+        return frames
+    # The count has run out, so go by the size, less a block of padding.
+    return frames + (size - needed - _BLOCK_BYTES) // frame_bytes
 
 
-def _check_long_trial(path: Path, trial: Any, frames: int) -> None:
-    """The header counts to 65,535. Longer trials give their first and last frame as two 16-bit words."""
+def _frames_in_trial(trial: Any) -> int:
+    """A trial too long for the header gives its first and last frame as two 16-bit words each."""
     bounds = [_value(trial, f"ACTUAL_{end}_FIELD") for end in ("START", "END")]
-    if all(len(words) == 2 for words in bounds):
-        first, last = (int(low) % 0x10000 + int(high) * 0x10000 for low, high in bounds)
-        if last > 0xFFFF and frames < last - first + 1:
-            raise InputError(
-                f"{path}: only {frames} of its {last - first + 1} frames can be read; is it truncated?"
-            )
+    if any(len(words) != 2 for words in bounds):
+        return 0
+    first, last = (int(low) % 0x10000 + int(high) * 0x10000 for low, high in bounds)
+    return last - first + 1 if last > _HEADER_FRAMES else 0
