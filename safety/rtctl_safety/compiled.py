@@ -1,0 +1,77 @@
+"""How compiled code and the records that it works on are declared."""
+
+import functools
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Vector: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any  # one row of a `record` dtype; it refers to its array, so writes go through
+Records: TypeAlias = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+REAL, WHOLE = "<f8", "<i8"
+_IMPORT = re.compile(r"^from (rtctl[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def record(**fields: Any) -> np.dtype[Any]:
+    """A packed row whose fields read as attributes, in compiled code and in Python alike."""
+    return np.dtype((np.record, list(fields.items())))
+
+
+def blank(dtype: np.dtype[Any]) -> Record:
+    return np.zeros(1, dtype)[0]
+
+
+def kernel(function: Function) -> Function:
+    """Compile for the real-time path: no GIL, and no runtime, so an allocation is a compile error.
+
+    There is no `fastmath`, which would make `isfinite(nan)` true.
+    """
+    return _compile(function, _nrt=False)
+
+
+def solver(function: Function) -> Function:
+    """Compile for work between trials, which may allocate."""
+    return _compile(function, _nrt=True)
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
+    try:
+        shared = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        return numba.njit(**shared, **options)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def _cache_folder(module: str) -> str:
+    """Numba keeps stale code when a callee in another file changes, so all that a module imports names the folder."""
+    found, waiting = {}, [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in found:
+            found[name], imported = _digest_and_imports(name)
+            waiting += [other for other in imported if other in sys.modules]
+    key = hashlib.sha256(repr(sorted(found.items())).encode()).hexdigest()[:16]
+    home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return str(Path(home, "rtctl", key))
+
+
+@functools.cache
+def _digest_and_imports(module: str) -> tuple[str, list[str]]:
+    """Any imported name may itself be a module."""
+    source = Path(sys.modules[module].__file__ or "").read_text(encoding="utf-8")
+    imported = []
+    for package, names in _IMPORT.findall(source):
+        imported += [package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]
+    return hashlib.sha256(source.encode()).hexdigest(), imported

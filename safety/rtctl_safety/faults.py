@@ -1,0 +1,96 @@
+"""What can go wrong, ranked, and the latch that keeps the worst of it."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+from rtctl_safety.compiled import REAL, WHOLE, Record, kernel, record
+
+
+class Fault(IntEnum):
+    """Ranked by severity. Every fault stops the rig and stays until it is reset."""
+
+    NONE = 0
+    # The rig is well, and the configured stop brings it to rest.
+    SHUTDOWN = 10
+    RECORDER_BEHIND = 11
+    START_POSE = 12
+    HEAT = 13
+    WATCHDOG = 20
+    GAP = 21
+    BAD_COMMAND = 22
+    TRACKING = 30
+    VELOCITY = 31
+    WORKSPACE = 32
+    POSITION = 33
+    # From here on feedback cannot be trusted, so the device's own stop takes over at once.
+    STALE = 50
+    FROZEN = 51
+    JUMP = 52
+    BAD_READING = 53
+    DEVICE = 60
+    DRIVER_SILENT = 61
+
+
+FAULT = record(code=WHOLE, channel=WHOLE, value=REAL, limit=REAL)
+NO_CHANNEL = -1
+
+_WORDS = {
+    Fault.NONE: "no fault",
+    Fault.SHUTDOWN: "the driver was told to quit while the rig was armed",
+    Fault.RECORDER_BEHIND: "the recorder is {value:.0f} ticks behind (limit {limit:.0f})",
+    Fault.START_POSE: "{name} is {value:.4g} from where its move begins (limit {limit:.4g})",
+    Fault.HEAT: "{name} has spent {value:.0%} of its heat budget (limit {limit:.0%})",
+    Fault.WATCHDOG: "the driver got no command for {value:.4g} s (limit {limit:.4g} s)",
+    Fault.GAP: "there was no sample for {value:.4g} s (limit {limit:.4g} s)",
+    Fault.BAD_COMMAND: "the command for {name} was {value}, which is not finite",
+    Fault.TRACKING: "{name} has a tracking error of {value:.4g} (limit {limit:.4g})",
+    Fault.VELOCITY: "{name} has a velocity of {value:.4g} (limit {limit:.4g})",
+    Fault.WORKSPACE: "the site would stop at {axis} = {value:.4g} m, outside the workspace (limit {limit:.4g} m)",
+    Fault.POSITION: "{name} would stop at position {value:.4g} (limit {limit:.4g})",
+    Fault.STALE: "the reading of {name} is {value:.4g} s old (limit {limit:.4g} s)",
+    Fault.FROZEN: "the reading of {name} is frozen while its reference moved {value:.4g} (limit {limit:.4g})",
+    Fault.JUMP: "the reading of {name} jumped by {value:.4g} (limit {limit:.4g})",
+    Fault.BAD_READING: "the reading of {name} was {value}, which is not finite",
+    Fault.DEVICE: "the device reported a failure",
+    Fault.DRIVER_SILENT: "the driver sent nothing for {value:.4g} s (limit {limit:.4g} s)",
+}
+
+
+@kernel
+def latch(fault: Record, code: int, channel: int, value: float, limit: float) -> None:
+    """Keep the most severe fault and, among equals, the first."""
+    if code > fault.code:
+        fault.code = code
+        fault.channel = channel
+        fault.value = value
+        fault.limit = limit
+
+
+@kernel
+def adopt(fault: Record, other: Record) -> None:
+    latch(fault, other.code, other.channel, other.value, other.limit)
+
+
+@kernel
+def clear(fault: Record) -> None:
+    fault.code = Fault.NONE
+    fault.channel = 0
+    fault.value = 0.0
+    fault.limit = 0.0
+
+
+@kernel
+def blinds_feedback(code: int) -> bool:
+    return code >= Fault.STALE
+
+
+def describe(fault: Record, channel_names: Sequence[str]) -> str:
+    """The fault in plain words, with its joint, value and limit."""
+    channel = int(fault["channel"])
+    return _WORDS.get(fault["code"], "the driver reported unknown fault {code}").format(
+        name=dict(enumerate(channel_names)).get(channel, "the clock"),
+        axis=dict(enumerate("xyz")).get(channel),
+        code=fault["code"],
+        value=fault["value"],
+        limit=fault["limit"],
+    )

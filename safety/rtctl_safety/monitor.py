@@ -1,0 +1,139 @@
+"""The checks on every sample. The loop and the driver host each run them on a `Monitor` of their own.
+
+Each comparison is written as `not (value <= limit)`, so that a NaN on either side is a fault.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, kernel, record
+from rtctl_safety.faults import FAULT, NO_CHANNEL, Fault, latch
+from rtctl_safety.limits import Limits
+from rtctl_safety.workspace import check_workspace
+
+READING = record(value=REAL, rate=REAL, age=REAL)  # `rate` is NaN unless the device measures it
+TARGET = record(value=REAL, rate=REAL)
+ESTIMATE = record(value=REAL, rate=REAL, known=WHOLE, target_at_change=REAL, stops_at=REAL)
+MONITOR = record(started=WHOLE, time=REAL, elapsed=REAL, hottest=REAL, fault=FAULT, unarmed_fault=FAULT)
+
+HEAT_TRIP = 0.9  # the rest of the budget is kept for the stop
+
+
+class Monitor(NamedTuple):
+    head: Record
+    estimates: Records
+    heat: Vector  # by command, as a fraction of its budget
+
+
+def new_monitor(measured: int, commanded: int) -> Monitor:
+    return Monitor(blank(MONITOR), np.zeros(measured, ESTIMATE), np.zeros(commanded))
+
+
+@kernel
+def filter_rate(rate: float, measured_rate: float, elapsed: float, time_constant: float) -> float:
+    return rate + (measured_rate - rate) * elapsed / (elapsed + time_constant)
+
+
+@kernel
+def observe(limits: Limits, monitor: Monitor, time: float, readings: Records, powered: bool) -> None:
+    """Update position and velocity estimates, which stay finite. A bad sensor is a fault if `powered`."""
+    head = monitor.head
+    fault = head.fault if powered else head.unarmed_fault
+    elapsed = time - head.time if head.started else limits.rig.period
+    if not (math.isfinite(time) and elapsed > 0.0):
+        latch(fault, Fault.BAD_READING, NO_CHANNEL, time, 0.0)
+        head.elapsed = limits.rig.period
+        return
+    if not elapsed <= limits.rig.watchdog:
+        latch(fault, Fault.GAP, NO_CHANNEL, elapsed, limits.rig.watchdog)
+    head.started = 1
+    head.time = time
+    head.elapsed = elapsed
+    for channel in range(len(readings)):
+        _observe_channel(limits, channel, readings[channel], elapsed, monitor.estimates[channel], fault)
+
+
+@kernel
+def _observe_channel(
+    limits: Limits, channel: int, reading: Record, elapsed: float, estimate: Record, fault: Record
+) -> None:
+    limit = limits.measured[channel]
+    if not math.isfinite(reading.value):
+        latch(fault, Fault.BAD_READING, channel, reading.value, 0.0)
+        estimate.known = 0
+        return
+    if not reading.age <= limits.rig.watchdog:
+        latch(fault, Fault.STALE, channel, reading.age, limits.rig.watchdog)
+    change = reading.value - estimate.value if estimate.known else 0.0
+    allowed = limit.jump + limit.speed * elapsed
+    if not abs(change) <= allowed:
+        latch(fault, Fault.JUMP, channel, change, allowed)
+        change = 0.0
+    rate = reading.rate if math.isfinite(reading.rate) else change / elapsed
+    estimate.rate = filter_rate(estimate.rate, rate, elapsed, limits.rig.rate_filter)
+    if reading.value != estimate.value:
+        estimate.target_at_change = math.nan
+    estimate.value = reading.value
+    estimate.known = 1
+
+
+@kernel
+def stopping_position(position: float, velocity: float, reaction: float, braking: float) -> float:
+    """Where a joint comes to rest if it coasts for `reaction` seconds and then brakes."""
+    return position + velocity * (reaction + abs(velocity) / (2.0 * braking))
+
+
+@kernel
+def check_motion(limits: Limits, estimates: Records, fault: Record) -> None:
+    """Velocity, and the joint ranges and workspace both here and where a stop would end."""
+    for channel in range(len(estimates)):
+        estimate, limit = estimates[channel], limits.measured[channel]
+        if not abs(estimate.rate) <= limit.speed:
+            latch(fault, Fault.VELOCITY, channel, estimate.rate, limit.speed)
+        stops_at = stopping_position(estimate.value, estimate.rate, limits.rig.reaction, limit.braking)
+        estimate.stops_at = stops_at
+        for position in (estimate.value, stops_at):
+            if not position >= limit.lower:
+                latch(fault, Fault.POSITION, channel, position, limit.lower)
+            if not position <= limit.upper:
+                latch(fault, Fault.POSITION, channel, position, limit.upper)
+    check_workspace(limits, estimates, fault)
+
+
+@kernel
+def check_tracking(limits: Limits, estimates: Records, targets: Records, age: float, fault: Record) -> None:
+    """Tracking error and frozen sensors, against targets that were set `age` seconds ago."""
+    for channel in range(len(estimates)):
+        estimate, limit = estimates[channel], limits.measured[channel]
+        target = targets[channel].value + targets[channel].rate * age
+        if not abs(target - estimate.value) <= limit.tracking:
+            latch(fault, Fault.TRACKING, channel, target - estimate.value, limit.tracking)
+        # A coarse encoder at rest also repeats itself, so only a moving target tells the two apart.
+        if math.isnan(estimate.target_at_change):
+            estimate.target_at_change = target
+        elif not abs(target - estimate.target_at_change) <= limit.frozen:
+            latch(fault, Fault.FROZEN, channel, target - estimate.target_at_change, limit.frozen)
+
+
+@kernel
+def forget_targets(estimates: Records) -> None:
+    for channel in range(len(estimates)):
+        estimates[channel].target_at_change = math.nan
+
+
+@kernel
+def spend_heat(limits: Limits, monitor: Monitor, applied: Vector, powered: bool) -> None:
+    """Integrate I²t over the last interval. The budget refills only below the continuous rating."""
+    monitor.head.hottest = 0.0
+    for command in range(len(applied)):
+        limit = limits.commanded[command]
+        if limit.continuous == math.inf:
+            continue
+        excess = applied[command] ** 2 - limit.continuous**2
+        spent = monitor.heat[command] + excess * monitor.head.elapsed / limit.heat
+        monitor.heat[command] = 0.0 if spent < 0.0 else spent
+        monitor.head.hottest = max(monitor.head.hottest, spent)
+        if powered and not spent < HEAT_TRIP:
+            latch(monitor.head.fault, Fault.HEAT, limit.channel, spent, HEAT_TRIP)
