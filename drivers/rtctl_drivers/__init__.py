@@ -1,0 +1,1 @@
+"""The driver interface, the wire, the host with its watchdog, and the simulator."""

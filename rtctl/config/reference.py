@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from rtctl.config.section import FilePath, NonNegative, Positive, Section
+from rtctl_drivers.section import FilePath, NonNegative, Positive, Section
 
 PositionUnit = Literal["rad", "deg", "rev", "m", "cm", "mm"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
@@ -53,7 +53,5 @@ class Reference(Section):
         if self.speed and self.duration_s:
             raise ValueError("give speed or duration_s, not both")
         if self.sample_rate_hz and (self.time_column or self.time_unit):
-            raise ValueError(
-                "sample_rate_hz replaces the time column, so leave out time_column and time_unit"
-            )
+            raise ValueError("sample_rate_hz replaces the time column, so leave out time_column and time_unit")
         return self

@@ -44,9 +44,7 @@ def check_no_dropout(time: Floats, max_gap_s: float, place: Callable[[int], str]
         raise _too_long(place(lost[0] + 1), "the recording", time[lost[0]], time[lost[0] + 1], max_gap_s)
 
 
-def _check_fillable(
-    time: Floats, known: np.ndarray, name: str, max_gap_s: float, place: Callable[[int], str]
-) -> None:
+def _check_fillable(time: Floats, known: np.ndarray, name: str, max_gap_s: float, place: Callable[[int], str]) -> None:
     if len(known) == 0:
         raise InputError(f"{place(0)}: {name!r} has no values from here on")
     if known[0] > 0 or known[-1] < len(time) - 1:
@@ -59,9 +57,7 @@ def _check_fillable(
     starts, ends = known[before], known[before + 1]
     lost_s = time[ends] - time[starts] - np.median(np.diff(time))
     if len(long := np.flatnonzero(lost_s > max_gap_s + min(_ROUNDING_S, max_gap_s / 100))):
-        raise _too_long(
-            place(starts[long[0]] + 1), repr(name), time[starts[long[0]]], time[ends[long[0]]], max_gap_s
-        )
+        raise _too_long(place(starts[long[0]] + 1), repr(name), time[starts[long[0]]], time[ends[long[0]]], max_gap_s)
 
 
 def _too_long(place: str, what: str, start_s: float, end_s: float, max_gap_s: float) -> InputError:

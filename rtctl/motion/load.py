@@ -44,9 +44,7 @@ def load_motion(reference: Reference, joints: Sequence[JointSpec]) -> Motion:
 
     repeats = np.flatnonzero(np.diff(time) == 0) + 1
     if len(repeats):
-        same = np.isclose(positions[repeats], positions[repeats - 1], rtol=0, atol=0, equal_nan=True).all(
-            axis=1
-        )
+        same = np.isclose(positions[repeats], positions[repeats - 1], rtol=0, atol=0, equal_nan=True).all(axis=1)
         if not same.all():
             raise InputError(
                 f"{place(repeats[~same][0])}: the time repeats with different positions; "

@@ -38,9 +38,7 @@ def map_joints(
         offset = _per_joint(reference.offset, joint, 0.0)
         unit = _stated_unit(recording, reference, joint, channel)
         if unit is None:
-            _check_si_is_plausible(
-                recording, joint, channel.name, sign * scale * channel.values[rows], offset
-            )
+            _check_si_is_plausible(recording, joint, channel.name, sign * scale * channel.values[rows], offset)
             unit = joint.unit
         positions[:, index] = sign * scale * TO_SI[joint.unit][unit] * channel.values + offset
         column = reference.columns.get(joint.name, channel.name)
@@ -75,9 +73,7 @@ def _column(recording: Recording, reference: Reference, joint: JointSpec) -> Cha
         raise InputError(f"{error} (reference.columns.{joint.name} chooses this joint's column)") from None
 
 
-def _stated_unit(
-    recording: Recording, reference: Reference, joint: JointSpec, channel: Channel
-) -> str | None:
+def _stated_unit(recording: Recording, reference: Reference, joint: JointSpec, channel: Channel) -> str | None:
     """The unit that the experiment or else the file gives. None if neither does."""
     fitting = TO_SI[joint.unit]
     if isinstance(reference.unit, dict):
@@ -97,9 +93,7 @@ def _stated_unit(
     )
 
 
-def _check_si_is_plausible(
-    recording: Recording, joint: JointSpec, column: str, values: Floats, offset: float
-) -> None:
+def _check_si_is_plausible(recording: Recording, joint: JointSpec, column: str, values: Floats, offset: float) -> None:
     """A column without a unit is SI, unless that is impossible and the other common unit is not."""
     known = values[np.isfinite(values)]
     if len(known) == 0:

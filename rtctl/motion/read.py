@@ -82,6 +82,4 @@ def _check(recording: Recording) -> None:
         raise InputError(f"{recording.place(missing[0])}: the time is missing or not finite")
     if len(backward := np.flatnonzero(np.diff(time) < 0)):
         at = backward[0]
-        raise InputError(
-            f"{recording.place(at + 1)}: time runs backward, from {time[at]} to {time[at + 1]} s"
-        )
+        raise InputError(f"{recording.place(at + 1)}: time runs backward, from {time[at]} to {time[at + 1]} s")

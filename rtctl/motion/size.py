@@ -14,9 +14,7 @@ MAX_VALUES = 200_000_000
 
 def check_size(path: Path, count: int, limit: int, what: str) -> None:
     if count > limit:
-        raise InputError(
-            f"{path}: too large: {count:,} {what}, and the limit is {limit:,}; cut it down first"
-        )
+        raise InputError(f"{path}: too large: {count:,} {what}, and the limit is {limit:,}; cut it down first")
 
 
 def check_shape(path: Path, samples: int, channels: int) -> None:

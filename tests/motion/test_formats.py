@@ -36,9 +36,7 @@ def trc(rows):
 
 def trajectory(rows, sec="sec", nanosec="nanosec"):
     stamps = [{sec: i // 4, nanosec: i % 4 * 250_000_000} for i in range(len(rows))]
-    points = [
-        {"positions": list(row), "time_from_start": stamp} for row, stamp in zip(rows, stamps, strict=True)
-    ]
+    points = [{"positions": list(row), "time_from_start": stamp} for row, stamp in zip(rows, stamps, strict=True)]
     return {"joint_names": NAMES, "points": points}
 
 
@@ -72,9 +70,7 @@ def test_what_was_written_is_read_back_exactly(save, name, rows):
 
 @pytest.mark.parametrize("name", WRITERS)
 @seeded
-@given(
-    at=st.integers(0, 10**4), length=st.integers(0, 30), junk=st.text('\n\t,;"#-.:[{ e09x\xff', max_size=4)
-)
+@given(at=st.integers(0, 10**4), length=st.integers(0, 30), junk=st.text('\n\t,;"#-.:[{ e09x\xff', max_size=4))
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(save, name, at, length, junk):
     content = WRITERS[name](ROWS)
     at %= len(content)

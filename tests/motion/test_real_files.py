@@ -71,7 +71,5 @@ def test_planned_points_may_be_far_apart(data, load):
 
 
 def test_hidden_c3d_markers_are_nan(data):
-    hidden = [
-        np.isnan(channel.values).sum() for channel in read_recording(data / "opensim/walking2.c3d").channels
-    ]
+    hidden = [np.isnan(channel.values).sum() for channel in read_recording(data / "opensim/walking2.c3d").channels]
     assert (min(hidden), max(hidden)) == (247, 835)

@@ -33,9 +33,7 @@ def saved_tables(draw):
     ending = draw(st.sampled_from(["", separator]))
     lines = [separator.join(quote + cell + quote for cell in row) + ending for row in cells]
     for _ in range(draw(st.integers(0, 2))):
-        lines.insert(
-            draw(st.integers(0, len(lines))), draw(st.sampled_from(["", "  ", separator * 2, "# lap"]))
-        )
+        lines.insert(draw(st.integers(0, len(lines))), draw(st.sampled_from(["", "  ", separator * 2, "# lap"])))
     titles = ["Trial 3, left leg", "sep=;", "Rate,100", "Time,12:30", "2024", "time of day: 10", "a;b;c;d;e"]
     lines = draw(st.lists(st.sampled_from(titles), max_size=2)) + lines + draw(st.sampled_from([[], [""]]))
     text = draw(st.sampled_from(["\n", "\r\n", "\r"])).join(lines)

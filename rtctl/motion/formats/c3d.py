@@ -41,9 +41,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
 
     # A parameter holds at most 255 labels, and the rest follow in LABELS2 and so on.
     labels = [label for part in ["", *range(2, 20)] for label in _value(group, f"LABELS{part}")]
-    units = {
-        label: _unit(group, f"{kind}_UNITS") for kind in _OTHER_KINDS for label in _value(group, f"{kind}S")
-    }
+    units = {label: _unit(group, f"{kind}_UNITS") for kind in _OTHER_KINDS for label in _value(group, f"{kind}S")}
     channels = [
         Channel(f"{label}.{axis}", units.get(label, _unit(group, "UNITS")), points[row, index])
         for index, label in enumerate(labels[: points.shape[1]])
@@ -76,9 +74,7 @@ def _stored_frames(path: Path) -> int:
     frame_bytes = (4 * points + analogs) * (4 if header[sign_byte] & 0x80 else 2)
     needed = (data_block - 1) * _BLOCK_BYTES + frames * frame_bytes
     if (size := path.stat().st_size) < needed:
-        raise InputError(
-            f"{path}: the file is truncated: its {frames} frames need {needed} bytes, and it has {size}"
-        )
+        raise InputError(f"{path}: the file is truncated: its {frames} frames need {needed} bytes, and it has {size}")
     if last < _HEADER_FRAMES or frame_bytes == 0:
         return frames
     # The count has run out, so go by the size, less a block of padding.

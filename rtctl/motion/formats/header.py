@@ -52,9 +52,7 @@ def _top_lines(lines: list[str], start: int) -> list[int]:
     return top
 
 
-def _layouts(
-    lines: list[str], top: list[int], separator: Separator, options: ReadOptions
-) -> Iterator[Layout]:
+def _layouts(lines: list[str], top: list[int], separator: Separator, options: ReadOptions) -> Iterator[Layout]:
     """Each row of names that stands above numbers, perhaps with a row of units between."""
     rows = {index: split_cells(lines[index], separator) for index in top if is_row(lines[index])}
     for index in top:

@@ -24,25 +24,17 @@ class _Loader(yaml.CBaseLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
         if len(mapping) < len(node.value):
-            raise yaml.MarkedYAMLError(
-                problem="a key is repeated in this mapping", problem_mark=node.start_mark
-            )
+            raise yaml.MarkedYAMLError(problem="a key is repeated in this mapping", problem_mark=node.start_mark)
         return mapping
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
     check_size(path, path.stat().st_size, MAX_YAML_BYTES, "bytes of YAML")
-    found = [
-        trajectory for document in _documents(path) for trajectory in _trajectories(document, _MAX_WRAPPERS)
-    ]
+    found = [trajectory for document in _documents(path) for trajectory in _trajectories(document, _MAX_WRAPPERS)]
     if len(found) != 1:
-        raise InputError(
-            f"{path}: expected one JointTrajectory (joint_names and points), and found {len(found)}"
-        )
+        raise InputError(f"{path}: expected one JointTrajectory (joint_names and points), and found {len(found)}")
     names, points = found[0]["joint_names"], found[0]["points"]
-    if not (
-        isinstance(names, list) and all(isinstance(name, str) for name in names) and isinstance(points, list)
-    ):
+    if not (isinstance(names, list) and all(isinstance(name, str) for name in names) and isinstance(points, list)):
         raise InputError(f"{path}: joint_names should be a list of names, and points a list of points")
     check_shape(path, len(points), len(FIELDS) * len(names))
 
@@ -54,9 +46,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
             hint = "; is the file truncated?" if index == len(points) - 1 else ""
             raise InputError(f"{path}, sample {index + 1}: {error}{hint}") from error
         samples.append(sample)
-    return Recording(
-        path, time, joint_channels(str(path), [name.strip() for name in names], samples), waypoints=True
-    )
+    return Recording(path, time, joint_channels(str(path), [name.strip() for name in names], samples), waypoints=True)
 
 
 def _documents(path: Path) -> list[Any]:

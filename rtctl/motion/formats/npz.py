@@ -19,9 +19,7 @@ _POSITIONS = ("positions", "position", "pos", "q", "qpos", "joint_positions", "j
 
 def read(path: Path, options: ReadOptions) -> Recording:
     arrays = _load(path)
-    numeric = {
-        key: array for key, array in arrays.items() if array.dtype.kind in "fiub" and array.ndim in (1, 2)
-    }
+    numeric = {key: array for key, array in arrays.items() if array.dtype.kind in "fiub" and array.ndim in (1, 2)}
     if not numeric:
         raise InputError(f"{path}: no array of numbers with one or two dimensions among {', '.join(arrays)}")
     clocks = [array.size for key, array in numeric.items() if time_rank(key, options) is not None]
@@ -54,12 +52,8 @@ def read(path: Path, options: ReadOptions) -> Recording:
     time, channels = split_time(path, columns, options)
     unused = [key for key in numeric if key not in tables]
     if not channels and unused:
-        raise InputError(
-            f"{path}: the time has {samples} samples, but {unused[0]!r} is {numeric[unused[0]].shape}"
-        )
-    return Recording(
-        path, time, channels, notes=[f"{key} has another length and is left out" for key in unused]
-    )
+        raise InputError(f"{path}: the time has {samples} samples, but {unused[0]!r} is {numeric[unused[0]].shape}")
+    return Recording(path, time, channels, notes=[f"{key} has another length and is left out" for key in unused])
 
 
 def _sole_unit(stated: list[str]) -> str:
@@ -67,9 +61,7 @@ def _sole_unit(stated: list[str]) -> str:
 
 
 def _words(arrays: dict[str, np.ndarray], key: str) -> list[str]:
-    return (
-        arrays[key].astype(str).ravel().tolist() if key in arrays and arrays[key].dtype.kind in "US" else []
-    )
+    return arrays[key].astype(str).ravel().tolist() if key in arrays and arrays[key].dtype.kind in "US" else []
 
 
 def _load(path: Path) -> dict[str, np.ndarray]:
@@ -77,9 +69,7 @@ def _load(path: Path) -> dict[str, np.ndarray]:
     arrays, place = {}, str(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            check_size(
-                path, sum(entry.file_size for entry in archive.infolist()), MAX_BYTES, "unpacked bytes"
-            )
+            check_size(path, sum(entry.file_size for entry in archive.infolist()), MAX_BYTES, "unpacked bytes")
             for name in archive.namelist():
                 place = f"{path}, array {name.removesuffix('.npy')!r}"
                 with archive.open(name) as file:

@@ -32,9 +32,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
         raise InputError(f"{path}: no 'endheader' line; the file is truncated, or is not an OpenSim table")
     header = "\n".join(lines[:end]).lower()
     if (kind := _field(header, "datatype")) not in (None, "double"):
-        raise InputError(
-            f"{path}: its header gives the data type {kind}; only tables of plain numbers are read"
-        )
+        raise InputError(f"{path}: its header gives the data type {kind}; only tables of plain numbers are read")
     # OpenSim's time is in seconds, however far apart the rows are.
     table = read_table(path, lines, options._replace(time_unit=options.time_unit or "s"), end + 1)
     angle_unit, reason = _angle_unit(header, table)
@@ -84,6 +82,4 @@ def _check_extent(header: str, table: Recording) -> list[str]:
         half_step = (table.time[-1] - table.time[-2:][0]) / 2
         if table.time[-1] + half_step >= float(span[1]):
             return [f"the header counts {promised[0]} rows, and {found} cover its range of time"]
-    return check_row_count(
-        table.path, table.lines, min(promised), "nRows or datarows", spare=0 if span else 1
-    )
+    return check_row_count(table.path, table.lines, min(promised), "nRows or datarows", spare=0 if span else 1)

@@ -32,10 +32,6 @@ def joint_channels(
             if len(row) == len(names):
                 table[index] = row
             elif len(row):
-                raise InputError(
-                    f"{place}, sample {index + 1}: {len(row)} {field} for {len(names)} joint names"
-                )
-        channels += [
-            Channel(name + suffix, unit, column) for name, column in zip(names, table.T, strict=True)
-        ]
+                raise InputError(f"{place}, sample {index + 1}: {len(row)} {field} for {len(names)} joint names")
+        channels += [Channel(name + suffix, unit, column) for name, column in zip(names, table.T, strict=True)]
     return channels

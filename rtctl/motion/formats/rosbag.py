@@ -38,8 +38,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
         kinds = "sets of joints" if is_state else "trajectories"
         listing = [f'"{topic}#{i}" ({_outline(motion)})' for i, motion in enumerate(motions[:8], 1)]
         raise InputError(
-            f"{path}: {topic} carries {len(motions)} {kinds}; "
-            f"set reference.topic to one, such as {', '.join(listing)}"
+            f"{path}: {topic} carries {len(motions)} {kinds}; set reference.topic to one, such as {', '.join(listing)}"
         )
     chosen = motions[int(number) - 1]
     return _states(path, topic, chosen, options) if is_state else _trajectory(path, topic, chosen[0][0])
@@ -76,9 +75,7 @@ def _read_topic(path: Path, wanted: str) -> tuple[str, list[Received]]:
         decode = get_typestore(Stores.LATEST).deserialize_cdr
         messages = [(decode(raw, c.msgtype), received) for c, received, raw in reader.messages(connections)]
     if len(messages) < promised:
-        raise InputError(
-            f"{path}: the bag is truncated: {matching[0]} has {len(messages)} of {promised} messages"
-        )
+        raise InputError(f"{path}: the bag is truncated: {matching[0]} has {len(messages)} of {promised} messages")
     return matching[0], messages
 
 
@@ -130,7 +127,5 @@ def _states(path: Path, topic: str, messages: list[Received], options: ReadOptio
 
 def _trajectory(path: Path, topic: str, message: Any) -> Recording:
     time = np.array([_nanoseconds(point.time_from_start) for point in message.points]) / 1e9
-    channels = joint_channels(
-        f"{path}, {topic}", message.joint_names, [vars(point) for point in message.points]
-    )
+    channels = joint_channels(f"{path}, {topic}", message.joint_names, [vars(point) for point in message.points])
     return Recording(path, time, channels, notes=[f"topic {topic}"], waypoints=True)

@@ -40,9 +40,7 @@ class Columns(NamedTuple):
 def read_rows(path: Path, lines: list[str], layout: Layout, decimal: str | None) -> Columns:
     kept = [i for i in range(layout.first_row, len(lines)) if is_row(lines[i])]
     if not kept:
-        raise InputError(
-            f"{path}, line {layout.first_row}: no rows under the header; the file may be truncated"
-        )
+        raise InputError(f"{path}, line {layout.first_row}: no rows under the header; the file may be truncated")
     check_shape(path, len(kept), len(layout.names))
     rows = [lines[i] for i in kept]
     mark = decimal or _find_decimal_mark(path, rows, layout.separator)
@@ -53,18 +51,14 @@ def read_rows(path: Path, lines: list[str], layout: Layout, decimal: str | None)
     return columns
 
 
-def check_row_count(
-    path: Path, lines: NDArray[np.intp], promised: int, key: str, spare: int = 1
-) -> list[str]:
+def check_row_count(path: Path, lines: NDArray[np.intp], promised: int, key: str, spare: int = 1) -> list[str]:
     """Refuse fewer rows than a header promises, or note the miscount. Real headers are often one over."""
     if len(lines) < promised - spare:
         raise InputError(
             f"{path}, line {lines[-1]}: the file is truncated: it ends after {len(lines)} rows, "
             f"and its header promises {promised}; if rows were removed on purpose, correct {key}"
         )
-    return (
-        [] if len(lines) == promised else [f"the header counts {promised} rows, and there are {len(lines)}"]
-    )
+    return [] if len(lines) == promised else [f"the header counts {promised} rows, and there are {len(lines)}"]
 
 
 def _find_decimal_mark(path: Path, rows: list[str], separator: Separator) -> str:
@@ -101,9 +95,7 @@ class _Table:
             values[:, span.start : span.stop], unparsed = self._parse_plain(span) or self._split(span)
             for column, cells in unparsed.items():
                 values[column, span.start : span.stop] = self._parse_cells(column, span, cells)
-        return Columns(
-            values, {column: self._as_text(column, values[column]) for column in self.words}, self.lines
-        )
+        return Columns(values, {column: self._as_text(column, values[column]) for column in self.words}, self.lines)
 
     def _parse_plain(self, span: range) -> _Block | None:
         """NumPy's compiled parser, which hands back the awkward columns' cells as they are."""
@@ -118,13 +110,9 @@ class _Table:
         unparsed: dict[int, list[str]] = {column: [] for column in self.awkward}
         keepers: Any = {column: cells.append for column, cells in unparsed.items()}
         with contextlib.suppress(ValueError):
-            values = np.loadtxt(
-                rows, delimiter=separator, comments=None, quotechar='"', ndmin=2, converters=keepers
-            )
+            values = np.loadtxt(rows, delimiter=separator, comments=None, quotechar='"', ndmin=2, converters=keepers)
             if values.shape == (len(rows), width):
-                return values.T, {
-                    column: [cell.strip(' \t"') for cell in cells] for column, cells in unparsed.items()
-                }
+                return values.T, {column: [cell.strip(' \t"') for cell in cells] for column, cells in unparsed.items()}
         return None
 
     def _split(self, span: range) -> _Block:
@@ -165,11 +153,7 @@ class _Table:
             raise InputError(
                 f"{self.path}, line {self.lines[row]}: {word[:40]!r} in column "
                 f"{self.layout.names[column]!r} is not a number"
-                + (
-                    f'; if it groups thousands, set reference.decimal = "{self.decimal}"'
-                    if is_number(word)
-                    else ""
-                )
+                + (f'; if it groups thousands, set reference.decimal = "{self.decimal}"' if is_number(word) else "")
             )
         cells = [words.get(row) or self._cells(row)[column] for row in range(len(self.rows))]
         return np.array(cells, dtype=np.dtypes.StringDType())

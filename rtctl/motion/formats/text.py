@@ -43,9 +43,7 @@ def split_cells(line: str, separator: Separator) -> list[str]:
     if '"' not in line or len(line) > csv.field_size_limit():
         return [cell.strip() for cell in line.split(separator)]
     line = line if separator else line.replace("\t", " ").strip()
-    return [
-        cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
-    ]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))]
 
 
 def is_row(line: str) -> bool:

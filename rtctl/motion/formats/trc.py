@@ -17,14 +17,10 @@ def read(path: Path, options: ReadOptions) -> Recording:
     # The header's rows: field names, their values, marker names, then X1 Y1 Z1.
     at = next((i for i, index in enumerate(top) if lines[index].lstrip(' "').lower().startswith("frame#")), 0)
     if not 2 <= at < len(top) - 2:
-        raise InputError(
-            f"{path}: no 'Frame#' row with frames under it; the file is truncated, or is not TRC"
-        )
+        raise InputError(f"{path}: no 'Frame#' row with frames under it; the file is truncated, or is not TRC")
     keys, entries, titles, axes, first_row = (lines[index] for index in top[at - 2 : at + 3])
     if not ("".join(_words(titles)[1:2]).lower().startswith("time") and "x" in axes.lower()):
-        raise InputError(
-            f"{path}, line {top[at] + 1}: expected Frame#, Time and the markers, then a row X1 Y1 Z1"
-        )
+        raise InputError(f"{path}, line {top[at] + 1}: expected Frame#, Time and the markers, then a row X1 Y1 Z1")
     fields = dict(zip(_words(keys.lower()), _words(entries), strict=False))
     names = [f"{marker}.{axis}" for marker in _words(titles)[2:] for axis in "xyz"]
 

@@ -1,0 +1,109 @@
+"""What a driver is: describe, read, write, stop. The host supplies the wire, timing, watchdog and limits."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+from rtctl_drivers.frames import Frame, Sample
+from rtctl_safety.compiled import Vector
+
+Unaided = Literal["brake", "hold", "limp"]
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One measurement or command. `lower`, `upper` and `rate` (per second) are the device's own limits."""
+
+    name: str
+    kind: Literal["position", "velocity", "torque"]
+    unit: str
+    lower: float = -math.inf
+    upper: float = math.inf
+    rate: float = math.inf
+
+
+@dataclass(frozen=True)
+class Description:
+    """Torque means total joint torque: a driver whose robot adds gravity itself converts it."""
+
+    measured: tuple[Channel, ...]
+    commanded: tuple[Channel, ...]
+    rate_hz: float
+    simulated: bool
+    unaided: Unaided  # what the device does after `stop`, or when its driver dies
+
+    def to_message(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @staticmethod
+    def from_message(message: dict[str, Any]) -> "Description":
+        channels = {key: tuple(Channel(**entry) for entry in message[key]) for key in ("measured", "commanded")}
+        return Description(
+            channels["measured"], channels["commanded"], message["rate_hz"], message["simulated"], message["unaided"]
+        )
+
+
+@dataclass(frozen=True)
+class Commission:
+    """What a driver is built from."""
+
+    settings: dict[str, Any]  # the experiment's `[driver]` table
+    folder: str  # that paths in it are relative to
+    wanted: Description  # what the experiment expects; `describe` says what is really there
+    first_pose: list[float]  # of the reference
+    watchdog_s: float
+    seed: int
+
+    def to_message(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @staticmethod
+    def from_message(message: dict[str, Any]) -> "Commission":
+        return replace(Commission(**message), wanted=Description.from_message(message["wanted"]))
+
+
+class Driver(ABC):
+    """Built from a `Commission`, and found through the entry point group `rtctl.drivers`.
+
+    An exception from `read`, `write` or `release` becomes a device fault, and `stop` is called.
+    """
+
+    @abstractmethod
+    def __init__(self, commission: Commission) -> None:
+        """Check the settings, raising InputError, and open the device without powering it."""
+
+    @classmethod
+    def preview(cls, commission: Commission) -> Description | None:
+        """Check the settings without opening the device, and describe it if that is possible."""
+        return None
+
+    @abstractmethod
+    def describe(self) -> Description: ...
+
+    @abstractmethod
+    def read(self, sample: Sample) -> bool:
+        """Fill `sample.readings["value"]`, or return False if there is nothing new.
+
+        The host has set `sample.head.time` to its own clock, which a device that has one may overwrite.
+        """
+
+    @abstractmethod
+    def write(self, command: Vector) -> None:
+        """Apply a command that has passed the safety filter."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Hand the rig to the device, which does what `Description.unaided` says."""
+
+    def release(self) -> None:  # noqa: B027
+        """Undo `stop`. The commands written since already carry the load."""
+
+    def attach(self, sample: Frame, command: Frame) -> None:  # noqa: B027
+        """See the whole frames before the first tick. A simulator puts its truth there."""
+
+    def intercept(self) -> None:  # noqa: B027
+        """Called once a command frame has arrived, before the host reads it. A simulator may spoil it."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of the device. It has been stopped."""

@@ -1,0 +1,130 @@
+"""Before a frame flows, both ends agree on channels, order, units, rate and limits."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import zmq
+from numpy.lib.format import dtype_to_descr
+
+from rtctl_drivers.driver import Channel, Description
+from rtctl_drivers.frames import command_layout, sample_layout
+from rtctl_drivers.messages import pack, unpack
+from rtctl_safety.errors import InputError
+from rtctl_safety.limits import Limits, find_flaw
+
+PROTOCOL = 1
+POLL_MS = 50
+
+
+def find_mismatch(wanted: Description, offered: Description) -> str | None:
+    """How the device differs from what the experiment takes it for. Limits may only be tighter."""
+    if wanted.rate_hz != offered.rate_hz:
+        return f"the driver runs at {offered.rate_hz:g} Hz, the experiment at {wanted.rate_hz:g} Hz"
+    return _compare(wanted.measured, offered.measured, "measures") or _compare(
+        wanted.commanded, offered.commanded, "drives"
+    )
+
+
+def _compare(wanted: Sequence[Channel], offered: Sequence[Channel], verb: str) -> str | None:
+    ours, theirs = ([channel.name for channel in side] for side in (wanted, offered))
+    if ours != theirs:
+        cause = "in another order" if sorted(ours) == sorted(theirs) else "other joints"
+        return f"the driver {verb} {cause}: {', '.join(theirs)}; the experiment has {', '.join(ours)}"
+    for mine, device in zip(wanted, offered, strict=True):
+        if (mine.kind, mine.unit) != (device.kind, device.unit):
+            return f"the driver {verb} {mine.name} as {device.kind} in {device.unit}, not {mine.kind} in {mine.unit}"
+        if not (device.lower <= mine.lower and mine.upper <= device.upper):
+            return (
+                f"the {mine.kind} limit of {mine.name}, {mine.lower:g} to {mine.upper:g} {mine.unit}, "
+                f"is beyond the driver's {device.lower:g} to {device.upper:g}"
+            )
+        if not mine.rate <= device.rate:
+            return (
+                f"the {mine.kind} rate limit of {mine.name}, {mine.rate:g} {mine.unit}/s, "
+                f"is beyond the driver's {device.rate:g}"
+            )
+    return None
+
+
+def with_limits(description: Description, limits: Limits) -> Description:
+    """The same channels, carrying `limits` in place of their own."""
+    measured = tuple(
+        Channel(channel.name, channel.kind, channel.unit, limit.lower, limit.upper, limit.speed)
+        for channel, limit in zip(description.measured, limits.measured, strict=True)
+    )
+    commanded = tuple(
+        Channel(channel.name, channel.kind, channel.unit, limit.lower, limit.upper, max(limit.rise, limit.fall))
+        for channel, limit in zip(description.commanded, limits.commanded, strict=True)
+    )
+    return Description(measured, commanded, description.rate_hz, description.simulated, description.unaided)
+
+
+def await_limits(
+    socket: zmq.Socket[bytes], description: Description, quitting: Callable[[], bool]
+) -> tuple[Limits, bool] | None:
+    """The driver's end: answer until acceptable limits arrive. Returns them, and whether to run in lockstep."""
+    while not quitting():
+        if not socket.poll(POLL_MS):
+            continue
+        try:
+            message = unpack(socket.recv_multipart()[0])
+            if message["request"] == "describe":
+                socket.send(pack(_introduction(description)))
+                continue
+            agreed = _accept(message, description)
+        except (ValueError, TypeError, KeyError, AttributeError, IndexError) as error:
+            socket.send(pack({"refused": str(error)}))
+        else:
+            socket.linger = 10 * POLL_MS
+            socket.send(pack({}))
+            return agreed
+    return None
+
+
+def _introduction(description: Description) -> dict[str, Any]:
+    sizes = len(description.measured), len(description.commanded)
+    return {
+        "protocol": PROTOCOL,
+        "description": description.to_message(),
+        "sample_layout": dtype_to_descr(sample_layout(*sizes)),
+        "command_layout": dtype_to_descr(command_layout(*sizes)),
+    }
+
+
+def _accept(message: dict[str, Any], description: Description) -> tuple[Limits, bool]:
+    """The host trusts nobody, so it checks the limits as the controller should have."""
+    if message["request"] != "configure":
+        raise ValueError(f"unknown request {message['request']!r}")
+    limits, lockstep = Limits(**message["limits"]), bool(message["lockstep"])
+    if flaw := find_flaw(limits) or find_mismatch(with_limits(description, limits), description):
+        raise ValueError(flaw)
+    if abs(limits.rig.period * description.rate_hz - 1) > 1e-9:
+        raise ValueError(f"the driver runs at {description.rate_hz:g} Hz")
+    if lockstep and not description.simulated:
+        raise ValueError("real hardware cannot run in lockstep")
+    return limits, lockstep
+
+
+def ask_description(socket: zmq.Socket[bytes], check_peer: Callable[[], None]) -> Description:
+    """The controller's end. `check_peer` raises when there is no point in waiting longer."""
+    reply = _ask(socket, {"request": "describe"}, check_peer)
+    if reply["protocol"] != PROTOCOL:
+        raise InputError(f"the driver speaks protocol {reply['protocol']}, and this rtctl {PROTOCOL}")
+    description = Description.from_message(reply["description"])
+    if pack(reply) != pack(_introduction(description)):
+        raise InputError("the driver declares another frame layout than this rtctl's")
+    return description
+
+
+def configure(socket: zmq.Socket[bytes], limits: Limits, lockstep: bool, check_peer: Callable[[], None]) -> None:
+    _ask(socket, {"request": "configure", "limits": limits._asdict(), "lockstep": lockstep}, check_peer)
+
+
+def _ask(socket: zmq.Socket[bytes], message: dict[str, Any], check_peer: Callable[[], None]) -> dict[str, Any]:
+    socket.send(pack(message))
+    while not socket.poll(POLL_MS):
+        check_peer()
+    reply = unpack(socket.recv())
+    if "refused" in reply:
+        raise InputError(f"the driver refused: {reply['refused']}")
+    return reply

@@ -1,0 +1,172 @@
+"""Runs a driver: it keeps the clock, trades frames with the loop, and leaves the rig stopped on every exit."""
+
+import gc
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import zmq
+
+from rtctl_drivers import realtime
+from rtctl_drivers.driver import Driver
+from rtctl_drivers.frames import Drive
+from rtctl_drivers.handshake import POLL_MS, await_limits
+from rtctl_drivers.link import Link, new_link, receive, send
+from rtctl_drivers.native import monotonic
+from rtctl_drivers.pacer import new_pacer, wait_for_tick
+from rtctl_drivers.sockets import DRIVER, Address, open_socket
+from rtctl_drivers.supervisor import Supervisor, decide, inspect, new_supervisor, note_silence
+from rtctl_safety.compiled import Record, kernel
+from rtctl_safety.faults import NO_CHANNEL, Fault, latch
+from rtctl_safety.limits import Limits, blank_limits
+
+ANSWER_SHARE = 0.8  # of a period, so that a missing answer does not cost the next deadline too
+LOCKSTEP_WAIT_S = 0.05  # between looks at whether to quit
+
+
+@dataclass
+class Report:
+    """How a host's run ended."""
+
+    fault: Record = None
+    device_error: str = ""
+
+
+def serve(
+    driver: Driver,
+    address: Address,
+    placement: realtime.Placement,
+    quitting: Callable[[], bool],
+    tell: Callable[[dict[str, Any]], None],
+) -> Report:
+    """Shake hands, then run until `quitting` and the rig has stopped. `tell` hears what the system refused."""
+    report = Report()
+    compile_host()
+    try:
+        with open_socket(address, DRIVER, zmq.REP) as socket:
+            agreed = await_limits(socket, driver.describe(), quitting)
+        if agreed is None:
+            return report
+        host = Host(driver, *agreed, quitting, report)
+        gc.freeze()  # a full collection of everything imported takes tens of milliseconds
+        tell({"refused": realtime.claim(placement)})
+        with open_socket(address.for_frames(), DRIVER, zmq.PAIR) as socket:
+            while not quitting():
+                if socket.poll(POLL_MS, zmq.POLLOUT):
+                    host.run(socket)
+        return report
+    finally:
+        driver.stop()
+        driver.close()
+
+
+class Host:
+    def __init__(
+        self, driver: Driver, limits: Limits, lockstep: bool, quitting: Callable[[], bool], report: Report
+    ) -> None:
+        self._driver, self._lockstep, self._quitting, self._report = driver, lockstep, quitting, report
+        self._supervisor, self._sample, self._inbox = new_supervisor(limits, driver.describe().unaided == "limp")
+        self._period, self._times = float(limits.rig.period), self._sample.row["head"]["time"]
+        self._released = False
+        report.fault = self._supervisor.monitor.head.fault
+        driver.attach(self._sample, self._inbox)
+
+    def run(self, socket: zmq.Socket[bytes]) -> None:
+        supervisor, link = self._supervisor, new_link(socket, self._sample, self._inbox)
+        for now, deadline in self._ticks():
+            if self._quitting():
+                supervisor.head.quitting = 1
+                if supervisor.head.drive == Drive.OFF:
+                    return
+            if not note_silence(supervisor, now, self._read(now)):
+                continue
+            if deadline is not None:
+                _offer(supervisor, link, deadline)
+            else:
+                answered = _offer_in_lockstep(supervisor, link)
+                while not answered and not self._quitting():
+                    answered = _await_answer(supervisor, link, monotonic(link.timespec) + LOCKSTEP_WAIT_S)
+            self._driver.intercept()
+            self._apply(_decide(supervisor))
+
+    def _ticks(self) -> Iterator[tuple[float, float | None]]:
+        """Each tick's time since the start, and the moment at which to give up on its answer."""
+        if self._lockstep:
+            yield from ((tick * self._period, None) for tick in itertools.count(1))
+        pacer = new_pacer(self._period)
+        origin = float(pacer.head.origin)
+        while True:
+            now = wait_for_tick(pacer)
+            yield now - origin, now + ANSWER_SHARE * self._period
+
+    def _read(self, now: float) -> bool:
+        self._times[0] = now
+        try:
+            return self._driver.read(self._supervisor.sample)
+        except Exception as error:
+            self._fail(error)
+            return False
+
+    def _apply(self, released: bool) -> None:
+        try:
+            if released != self._released:
+                self._released = released
+                (self._driver.release if released else self._driver.stop)()
+            self._driver.write(self._supervisor.sample.applied)
+        except Exception as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        self._report.device_error = self._report.device_error or str(error)
+        latch(self._report.fault, Fault.DEVICE.value, NO_CHANNEL, 0.0, 0.0)
+
+
+def compile_host() -> None:
+    """Compile now, so that no tick has to."""
+    supervisor, sample, inbox = new_supervisor(blank_limits(1, 1), False)
+    link = new_link(None, sample, inbox)
+    _offer(supervisor, link, 0.0)
+    supervisor.head.quitting = 1
+    _offer_in_lockstep(supervisor, link)
+    _await_answer(supervisor, link, 0.0)
+    _decide(supervisor)
+    note_silence(supervisor, 0.0, True)
+    latch(supervisor.monitor.head.fault, Fault.DEVICE.value, NO_CHANNEL, 0.0, 0.0)
+    wait_for_tick(new_pacer(1e-6))
+
+
+@kernel
+def _offer(host: Supervisor, link: Link, deadline: float) -> None:
+    inspect(host)
+    sent = monotonic(link.timespec)
+    send(link)
+    answered = _await_answer(host, link, deadline)
+    host.sample.head.round_trip = monotonic(link.timespec) - sent if answered else math.nan
+
+
+@kernel
+def _offer_in_lockstep(host: Supervisor, link: Link) -> bool:
+    """The driver's clock stands still during the round trip, which therefore takes no time."""
+    _offer(host, link, 0.0 if host.head.quitting else monotonic(link.timespec) + LOCKSTEP_WAIT_S)
+    answered = not math.isnan(host.sample.head.round_trip)
+    host.sample.head.round_trip = 0.0
+    return answered
+
+
+@kernel
+def _await_answer(host: Supervisor, link: Link, deadline: float) -> bool:
+    """A late answer to an earlier sample stays in the inbox, to be used if no better one comes."""
+    while receive(link, deadline):
+        if host.inbox.head.sequence == host.sample.head.sequence:
+            return True
+        if monotonic(link.timespec) > deadline:
+            break
+    return False
+
+
+@kernel
+def _decide(host: Supervisor) -> bool:
+    decide(host)
+    return host.head.released != 0

@@ -1,0 +1,174 @@
+"""Reads a MuJoCo model (MJCF or URDF) as a rig: its joints, which are driven, and what they may take."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import mujoco
+import numpy as np
+from mujoco import _functions
+from numba import types
+
+from rtctl_drivers.driver import Channel
+from rtctl_drivers.native import ADDRESS, external
+from rtctl_safety.errors import InputError
+
+CommandMode = Literal["torque", "position"]
+MAX_JOINTS = 64
+
+_UNITS = {int(mujoco.mjtJoint.mjJNT_HINGE): ("rad", "N m"), int(mujoco.mjtJoint.mjJNT_SLIDE): ("m", "N")}
+
+# MuJoCo would print its warnings and drop a log file into the user's folder. They are read from mjData instead.
+mujoco.set_mju_user_warning(lambda message: None)
+
+
+def mujoco_function(name: str, *more_arguments: Any) -> Any:
+    """A function of a model's and a data's `_address`, for compiled code."""
+    return external(_functions.__file__, name, types.void, ADDRESS, ADDRESS, *more_arguments)
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    """Each joint has one coordinate, so one index serves for its position and its velocity."""
+
+    spec: Any
+    model: Any
+    measured: tuple[Channel, ...]
+    commanded: tuple[Channel, ...]
+    driven: tuple[int, ...]  # the joint of each command
+    controls: tuple[int, ...]  # the MuJoCo control of each command
+
+    @property
+    def names(self) -> list[str]:
+        return [channel.name for channel in self.measured]
+
+    @property
+    def driven_names(self) -> list[str]:
+        return [channel.name for channel in self.commanded]
+
+    def driving(self, names: list[str]) -> "Mechanism":
+        """The same mechanism with those of `names` that it can drive, in that order. Other motors stay idle."""
+        kept = [self.driven_names.index(name) for name in names if name in self.driven_names]
+        return replace(
+            self,
+            commanded=tuple(self.commanded[index] for index in kept),
+            driven=tuple(self.driven[index] for index in kept),
+            controls=tuple(self.controls[index] for index in kept),
+        )
+
+
+def load_mechanism(path: Path, mode: CommandMode) -> Mechanism:
+    """In torque mode every actuator, a position servo too, becomes an ideal motor with the same torque limit."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file")
+    try:
+        spec = mujoco.MjSpec.from_file(str(path))
+        model = spec.compile()
+        measured = tuple(_joint_channel(model, joint) for joint in range(model.njnt))
+        if not 0 < len(measured) <= MAX_JOINTS:
+            raise InputError(f"it has {len(measured)} joints, and rtctl takes 1 to {MAX_JOINTS}")
+        actuators = _actuators_by_joint(model)
+        if mode == "position":
+            commanded = tuple(_target_channel(model, joint, actuators[joint]) for joint in actuators)
+            controls = tuple(int(model.actuator_ctrladr[actuator]) for actuator in actuators.values())
+        else:
+            commanded = tuple(_torque_channel(model, joint, actuators[joint]) for joint in actuators)
+            controls = tuple(range(len(actuators)))
+            model = _with_ideal_motors(spec, model, actuators)
+    except (ValueError, InputError) as error:
+        raise InputError(f"{path}: {' '.join(str(error).split())}") from error
+    return Mechanism(spec, model, measured, commanded, tuple(actuators), controls)
+
+
+def _joint_channel(model: Any, joint: int) -> Channel:
+    name = model.joint(joint).name
+    if int(model.jnt_type[joint]) not in _UNITS:
+        body = model.body(model.jnt_bodyid[joint]).name
+        raise InputError(
+            f"{name or 'the joint of ' + body} is a free or ball joint; rtctl takes hinge and slide joints"
+        )
+    if not name:
+        raise InputError(f"joint {joint} has no name, and joints are matched by name")
+    unit = _UNITS[int(model.jnt_type[joint])][0]
+    return Channel(name, "position", unit, *_range(model.jnt_limited[joint], model.jnt_range[joint]))
+
+
+def _actuators_by_joint(model: Any) -> dict[int, int | None]:
+    """In joint order. A model with no actuators, as every URDF is, has all its joints driven."""
+    if model.nactuator == 0:
+        return dict.fromkeys(range(model.njnt))
+    found: dict[int, int | None] = {}
+    on_joint = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
+    for actuator in range(model.nactuator):
+        joint = int(model.actuator_trnid[actuator, 0])
+        if int(model.actuator_trntype[actuator]) not in on_joint:
+            raise InputError(f"actuator {model.actuator(actuator).name or actuator} does not act on one joint")
+        if joint in found:
+            raise InputError(f"{model.joint(joint).name} has two actuators")
+        found[joint] = actuator
+    return dict(sorted(found.items()))
+
+
+def _torque_channel(model: Any, joint: int, actuator: int | None) -> Channel:
+    ranges = [_range(model.jnt_actfrclimited[joint], model.jnt_actfrcrange[joint])]
+    if actuator is not None:
+        gear = model.actuator_gear[model.actuator_outadr[actuator], 0]
+        ranges.append(_range(model.actuator_forcelimited[actuator], model.actuator_forcerange[actuator] * gear))
+        if _is_motor(model, actuator):
+            control, gain = model.actuator_ctrladr[actuator], model.actuator_gainprm[actuator, 0] * gear
+            ranges.append(_range(model.actuator_ctrllimited[control], model.actuator_ctrlrange[control] * gain))
+    unit = _UNITS[int(model.jnt_type[joint])][1]
+    return Channel(model.joint(joint).name, "torque", unit, *_intersection(ranges))
+
+
+def _target_channel(model: Any, joint: int, actuator: int | None) -> Channel:
+    own = _joint_channel(model, joint)
+    if actuator is None or not _is_servo(model, actuator):
+        raise InputError(f"position mode needs a <position> actuator with a gear of 1 on {own.name}")
+    control = model.actuator_ctrladr[actuator]
+    ranges = [
+        (own.lower, own.upper),
+        _range(model.actuator_ctrllimited[control], model.actuator_ctrlrange[control]),
+    ]
+    return Channel(own.name, "position", own.unit, *_intersection(ranges))
+
+
+def _is_motor(model: Any, actuator: int) -> bool:
+    fixed_gain = model.actuator_gaintype[actuator] == int(mujoco.mjtGain.mjGAIN_FIXED)
+    return fixed_gain and model.actuator_biastype[actuator] == int(mujoco.mjtBias.mjBIAS_NONE)
+
+
+def _is_servo(model: Any, actuator: int) -> bool:
+    return (
+        model.actuator_biastype[actuator] == int(mujoco.mjtBias.mjBIAS_AFFINE)
+        and model.actuator_dyntype[actuator] != int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
+        and 0 < model.actuator_gainprm[actuator, 0] == -model.actuator_biasprm[actuator, 1]
+        and model.actuator_gear[model.actuator_outadr[actuator], 0] == 1
+    )
+
+
+def _with_ideal_motors(spec: Any, model: Any, actuators: dict[int, int | None]) -> Any:
+    for element in [*spec.keys, *spec.sensors, *spec.actuators]:
+        spec.delete(element)
+    for joint, actuator in actuators.items():
+        element = spec.joint(model.joint(joint).name)
+        element.actgravcomp = False
+        if actuator is not None:  # the rotor stays when its actuator goes
+            reflected = model.actuator_gear[model.actuator_outadr[actuator], 0] ** 2
+            element.armature += reflected * model.actuator_armature[actuator]
+            element.damping[0] += reflected * model.actuator_damping[actuator]
+        motor = spec.add_actuator(name=element.name, target=element.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        motor.set_to_motor()  # the model's defaults apply to a new actuator too
+        motor.gear[0], motor.armature, motor.damping[0], motor.delay, motor.nsample = 1, 0, 0, 0, 0
+        motor.inheritrange = 0
+        motor.ctrllimited = motor.forcelimited = motor.actlimited = mujoco.mjtLimited.mjLIMITED_FALSE
+    return spec.compile()
+
+
+def _range(limited: bool, ends: Any) -> tuple[float, float]:
+    return (float(np.min(ends)), float(np.max(ends))) if limited else (-math.inf, math.inf)
+
+
+def _intersection(ranges: list[tuple[float, float]]) -> tuple[float, float]:
+    return max(lower for lower, _ in ranges), min(upper for _, upper in ranges)

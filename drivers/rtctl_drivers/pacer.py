@@ -1,0 +1,43 @@
+"""A fixed rate from absolute deadlines. After a stall it skips what it missed; it never catches up."""
+
+from typing import NamedTuple
+
+from rtctl_drivers.native import Timespec, monotonic, new_timespec, sleep_until
+from rtctl_safety.compiled import REAL, WHOLE, Record, blank, kernel, record
+
+SPIN_S = 40e-6  # covers a timer's wake-up latency
+MAX_SPIN_SHARE = 0.2  # of a period: a real-time thread that never sleeps freezes its core
+
+PACER = record(origin=REAL, period=REAL, spin=REAL, tick=WHOLE, missed=WHOLE)
+
+
+class Pacer(NamedTuple):
+    head: Record
+    timespec: Timespec
+
+
+def new_pacer(period: float) -> Pacer:
+    pacer = Pacer(blank(PACER), new_timespec())
+    pacer.head.period, pacer.head.spin = period, min(SPIN_S, MAX_SPIN_SHARE * period)
+    pacer.head.origin = monotonic(pacer.timespec)
+    return pacer
+
+
+@kernel
+def next_tick(head: Record, now: float) -> float:
+    """Move on to the first deadline that is still ahead of `now`, and return it."""
+    ahead = max(head.tick + 1, int((now - head.origin) / head.period) + 1)
+    head.missed += ahead - head.tick - 1
+    head.tick = ahead
+    return head.origin + ahead * head.period
+
+
+@kernel
+def wait_for_tick(pacer: Pacer) -> float:
+    """Sleep until just before the next deadline and spin for the rest. Returns the time on waking."""
+    deadline = next_tick(pacer.head, monotonic(pacer.timespec))
+    sleep_until(pacer.timespec, deadline - pacer.head.spin)
+    now = monotonic(pacer.timespec)
+    while now < deadline:
+        now = monotonic(pacer.timespec)
+    return now

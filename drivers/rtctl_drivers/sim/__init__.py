@@ -1,0 +1,1 @@
+"""The MuJoCo simulator, which is a driver like any other."""

@@ -1,0 +1,179 @@
+"""The simulated rig as its driver sees it: noisy encoders, a link that can fail, and trial-to-trial change."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtctl_drivers.frames import Command, Frame, Sample, Words, copy_into
+from rtctl_drivers.sim.injection import MAX_LATENESS_S, Injection, is_active, start_due
+from rtctl_drivers.sim.physics import Body, advance, set_brake
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, kernel, record
+
+PLANT = record(
+    seed=WHOLE,
+    noise=REAL,
+    variation=REAL,
+    period=REAL,
+    last_mass=REAL,
+    trial=WHOLE,  # the latest that the loop has announced
+    seeded=WHOLE,
+    motion_began=REAL,
+    frames=WHOLE,
+    sane=WHOLE,
+)
+
+
+class Plant(NamedTuple):
+    head: Record
+    body: Body
+    sensed: NDArray[np.int64]  # the joint of each measured channel
+    usual_friction: Vector
+    usual_damping: Vector
+    faults: Records
+    true_phase: Vector  # of one entry
+    true_positions: Vector
+    command: Command
+    command_words: Words
+    past_commands: NDArray[np.int64]  # a ring of frames as they were sent
+
+
+def new_plant(body: Body, sensed: list[int], faults: Records, period: float, sample: Frame, command: Frame) -> Plant:
+    head = blank(PLANT)
+    head.period, head.last_mass, head.trial, head.motion_began = period, body.body_mass[-1], -1, math.inf
+    truth = sample.row["truth"]
+    kept_frames = int(MAX_LATENESS_S / period) + 2 if len(faults) else 1
+    return Plant(
+        head,
+        body,
+        np.array(sensed, np.int64),
+        body.friction.copy(),
+        body.dof_damping.copy(),
+        faults,
+        truth.view(np.float64)[:1],
+        truth["positions"][0].view(np.float64),
+        command.command(),
+        command.words,
+        np.zeros((kept_frames, len(command.words)), np.int64),
+    )
+
+
+@kernel
+def read(plant: Plant, sample: Sample) -> bool:
+    """Simulate up to the sample's time, and read the encoders. Returns False during an injected stall."""
+    head, body = plant.head, plant.body
+    if not head.seeded:
+        _reseed(plant)
+    _disturb(plant, sample.head.time)
+    head.sane = advance(body, sample.head.time)
+    now = body.head.steps * body.head.step
+    if now <= body.head.written_at or _any_active(plant.faults, Injection.STALL, now):
+        return False
+    sample.head.time = now
+    plant.true_phase[0] = max(0.0, now - head.motion_began)
+    for channel in range(len(plant.sensed)):
+        joint = plant.sensed[channel]
+        plant.true_positions[channel] = value = body.qpos[joint]
+        if head.noise:
+            value += head.noise * np.random.standard_normal()
+        reading = sample.readings[channel]
+        reading.value = _spoil(plant.faults, joint, value, reading.value, now)
+    return True
+
+
+@kernel
+def intercept(plant: Plant) -> None:
+    """Note where the trial is, and pass the command frame through the simulated link."""
+    head, command = plant.head, plant.command.head
+    now = plant.body.head.steps * plant.body.head.step
+    if command.trial > head.trial:
+        head.trial = command.trial
+        _begin_trial(plant)
+    head.motion_began = math.inf
+    if command.trial == head.trial >= 0:
+        head.motion_began = command.time - command.motion_time
+        start_due(plant.faults, head.trial, now + head.period - head.motion_began, now + head.period)
+    if len(plant.faults):
+        _spoil_frame(plant, now)
+
+
+@kernel
+def _reseed(plant: Plant) -> None:
+    """Each trial has its own stream, so it does not depend on how long the holds before it were."""
+    plant.head.seeded = 1
+    if plant.head.noise or plant.head.variation:
+        np.random.seed((plant.head.seed + 1_000_003 * (plant.head.trial + 1)) % 2**32)
+
+
+@kernel
+def _begin_trial(plant: Plant) -> None:
+    _reseed(plant)
+    body, variation = plant.body, plant.head.variation
+    if not variation:
+        return
+    for joint in range(len(body.friction)):
+        body.friction[joint] = plant.usual_friction[joint] * max(0.0, np.random.normal(1.0, variation))
+        body.dof_damping[joint] = plant.usual_damping[joint] * max(0.0, np.random.normal(1.0, variation))
+    set_brake(body, body.head.released != 0)
+
+
+@kernel
+def _any_active(faults: Records, kind: int, now: float) -> bool:
+    found = False
+    for index in range(len(faults)):
+        found |= is_active(faults[index], kind, now)
+    return found
+
+
+@kernel
+def _spoil(faults: Records, joint: int, value: float, previous: float, now: float) -> float:
+    for index in range(len(faults)):
+        fault = faults[index]
+        if fault.joint != joint:
+            continue
+        if is_active(fault, Injection.FROZEN_POSITION, now):
+            return previous
+        if is_active(fault, Injection.NAN_POSITION, now):
+            return math.nan
+        if is_active(fault, Injection.ENCODER_JUMP, now):
+            value += fault.size
+    return value
+
+
+@kernel
+def _disturb(plant: Plant, now: float) -> None:
+    body = plant.body
+    if not len(plant.faults):
+        return
+    body.qfrc_applied.fill(0.0)
+    body.body_mass[-1] = plant.head.last_mass
+    for motor in range(len(body.motors)):
+        body.motors[motor].cap = math.inf
+    for index in range(len(plant.faults)):
+        fault = plant.faults[index]
+        if is_active(fault, Injection.PUSH, now):
+            body.qfrc_applied[fault.joint] += fault.size
+        # A payload that was put on in an earlier run is still there.
+        is_old_payload = fault.kind == Injection.PAYLOAD and fault.trial < plant.head.trial
+        if is_active(fault, Injection.PAYLOAD, now) or (is_old_payload and fault.duration == math.inf):
+            body.body_mass[-1] += fault.size
+        for motor in range(len(body.motors)):
+            if is_active(fault, Injection.SATURATION, now) and body.motors[motor].joint == fault.joint:
+                body.motors[motor].cap = abs(fault.size)
+
+
+@kernel
+def _spoil_frame(plant: Plant, now: float) -> None:
+    head, past = plant.head, plant.past_commands
+    head.frames += 1
+    copy_into(past[head.frames % len(past)], 0, plant.command_words)
+    for index in range(len(plant.faults)):
+        fault = plant.faults[index]
+        if is_active(fault, Injection.LOST_FRAMES, now):
+            plant.command_words.fill(0)
+        elif is_active(fault, Injection.LATE_FRAMES, now):
+            copy_into(plant.command_words, 0, past[(head.frames - round(fault.size / head.period)) % len(past)])
+        elif is_active(fault, Injection.REPEATED_FRAMES, now):
+            copy_into(plant.command_words, 0, past[(head.frames - 1) % len(past)])
+            copy_into(past[head.frames % len(past)], 0, plant.command_words)

@@ -1,0 +1,100 @@
+"""The simulator's driver."""
+
+import copy
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from rtctl_drivers.driver import Commission, Description, Driver, Unaided
+from rtctl_drivers.frames import Frame, Sample, command_layout, sample_layout
+from rtctl_drivers.mechanism import load_mechanism
+from rtctl_drivers.section import per_joint, read_section
+from rtctl_drivers.sim import physics, plant
+from rtctl_drivers.sim.injection import schedule
+from rtctl_drivers.sim.settings import SimSettings
+from rtctl_safety.compiled import Vector
+from rtctl_safety.errors import InputError
+
+DEVICE_TIMEOUT = 2.0  # watchdog periods: the device steps in only when its host has failed to
+
+
+class Simulator(Driver):
+    def __init__(self, commission: Commission) -> None:
+        self._commission = commission
+        self._settings = settings = read_section(SimSettings, commission.settings, Path(commission.folder), "driver")
+        wanted = commission.wanted
+        self._mechanism = load_mechanism(
+            settings.plant, "torque" if wanted.commanded[0].kind == "torque" else "position"
+        )
+        names = [channel.name for channel in wanted.measured]
+        for name in names:
+            if name not in self._mechanism.names:
+                raise InputError(
+                    f"{settings.plant}: the plant has no joint {name}, only {', '.join(self._mechanism.names)}"
+                )
+        self._mechanism = self._mechanism.driving([channel.name for channel in wanted.commanded])
+        if not self._mechanism.commanded:
+            raise InputError(f"{settings.plant}: the plant drives none of the model's joints")
+        self._sensed = [self._mechanism.names.index(name) for name in names]
+        self._faults = schedule(settings.faults, self._mechanism, names)
+        self._pose = per_joint(settings.start_position, names, "driver.start_position", commission.first_pose)
+        self._compile()
+
+    @classmethod
+    def preview(cls, commission: Commission) -> Description:
+        return cls(commission).describe()
+
+    def describe(self) -> Description:
+        commanded = self._mechanism.commanded
+        powerless: Unaided = "brake" if self._settings.brake else "limp"
+        return Description(
+            measured=tuple(self._mechanism.measured[joint] for joint in self._sensed),
+            commanded=commanded,
+            rate_hz=self._commission.wanted.rate_hz,
+            simulated=True,
+            unaided=powerless if commanded[0].kind == "torque" else "hold",
+        )
+
+    def attach(self, sample: Frame, command: Frame) -> None:
+        settings, period = self._settings, 1 / self._commission.wanted.rate_hz
+        self.model = copy.copy(self._mechanism.model)
+        self.data = mujoco.MjData(self.model)
+        self.data.qpos[self._sensed] = self._pose
+        delays = settings.command_delay_s, settings.torque_lag_s
+        body = physics.new_body(self._mechanism, self.model, self.data, period, *delays)
+        body.head.has_brake = settings.brake
+        body.head.timeout = DEVICE_TIMEOUT * self._commission.watchdog_s
+        self.plant = plant.new_plant(body, self._sensed, self._faults.copy(), period, sample, command)
+        head = self.plant.head
+        head.noise, head.variation = settings.position_noise, settings.friction_variation
+        head.seed = np.random.SeedSequence(self._commission.seed).generate_state(1)[0]
+        self._sane = head.base["sane"]
+        self.stop()
+
+    def _compile(self) -> None:
+        """A dry run on frames of its own, so that nothing compiles after arming."""
+        sizes = len(self._sensed), len(self._mechanism.driven)
+        sample = Frame(sample_layout(*sizes))
+        self.attach(sample, Frame(command_layout(*sizes)))
+        self.read(sample.sample())
+        self.intercept()
+        self.write(sample.values("applied"))
+
+    def read(self, sample: Sample) -> bool:
+        fresh = plant.read(self.plant, sample)
+        if not self._sane[0]:
+            raise RuntimeError("the simulation diverged")
+        return fresh
+
+    def intercept(self) -> None:
+        plant.intercept(self.plant)
+
+    def write(self, command: Vector) -> None:
+        physics.write(self.plant.body, command)
+
+    def stop(self) -> None:
+        physics.set_brake(self.plant.body, False)
+
+    def release(self) -> None:
+        physics.set_brake(self.plant.body, True)

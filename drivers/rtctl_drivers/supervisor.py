@@ -1,0 +1,190 @@
+"""The driver host's judgement: it repeats the loop's checks, keeps the watchdog, and stops the rig alone.
+
+Pure, like `tick`: time comes from the sample.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rtctl_drivers.frames import (
+    Command,
+    Drive,
+    Frame,
+    Request,
+    Sample,
+    Words,
+    command_layout,
+    copy_into,
+    sample_layout,
+)
+from rtctl_safety.command_filter import filter_command
+from rtctl_safety.compiled import REAL, WHOLE, Record, Vector, blank, kernel, record
+from rtctl_safety.faults import NO_CHANNEL, Fault, adopt, blinds_feedback, clear, latch
+from rtctl_safety.limits import Limits, Quantity, Stop
+from rtctl_safety.monitor import (
+    Monitor,
+    check_motion,
+    check_tracking,
+    forget_targets,
+    new_monitor,
+    observe,
+    spend_heat,
+)
+from rtctl_safety.stopping import Stopping, begin_stop, idle_command, new_stopping, stop_command
+
+SUPERVISOR = record(drive=WHOLE, released=WHOLE, drops=WHOLE, quitting=WHOLE, read_at=REAL, stamped=REAL, aged=WHOLE)
+
+
+class Supervisor(NamedTuple):
+    head: Record
+    limits: Limits
+    monitor: Monitor
+    stopping: Stopping
+    sample: Sample  # its `applied` is the command to write
+    inbox: Command  # the last frame to arrive, whatever it holds
+    inbox_words: Words
+    accepted: Command
+    accepted_words: Words
+    wanted: Vector
+
+
+def new_supervisor(limits: Limits, limp: bool) -> tuple[Supervisor, Frame, Frame]:
+    """Also returns its sample and command frames. `limp` says that the device cannot hold the rig."""
+    sizes = len(limits.measured), len(limits.commanded)
+    sample, inbox, accepted = Frame(sample_layout(*sizes)), *(Frame(command_layout(*sizes)) for _ in range(2))
+    head = blank(SUPERVISOR)
+    head.drops = limp and limits.rig.stop == Stop.HOLD
+    sample.row["readings"]["rate"] = np.nan
+    sample.row["truth"]["phase"] = sample.row["truth"]["positions"]["value"] = np.nan
+    parts = new_monitor(*sizes), new_stopping(*sizes), sample.sample(), inbox.command(), inbox.words
+    return (
+        Supervisor(head, limits, *parts, accepted.command(), accepted.words, np.zeros(sizes[1])),
+        sample,
+        inbox,
+    )
+
+
+@kernel
+def note_silence(host: Supervisor, now: float, fresh: bool) -> bool:
+    """Whether there is a sample to judge. A device that stays silent is judged on its old readings."""
+    head, sample = host.head, host.sample
+    if fresh:
+        head.read_at, head.stamped = now, sample.head.time
+    silence = now - head.read_at
+    if not fresh or head.aged:
+        sample.head.time = head.stamped + silence
+        for channel in range(len(sample.readings)):
+            sample.readings[channel].age = silence
+    head.aged = not fresh
+    return fresh or silence > host.limits.rig.watchdog or host.monitor.head.fault.code == Fault.DEVICE
+
+
+@kernel
+def inspect(host: Supervisor) -> None:
+    """Check the sample that the driver has just read, and stamp it for the loop."""
+    limits, monitor, sample, drive = host.limits, host.monitor, host.sample, host.head.drive
+    observe(limits, monitor, sample.head.time, sample.readings, drive != Drive.OFF)
+    spend_heat(limits, monitor, sample.applied, _is_following(drive))
+    if _is_following(drive):
+        age = monitor.head.time - host.accepted.head.time
+        check_motion(limits, monitor.estimates, monitor.head.fault)
+        check_tracking(limits, monitor.estimates, host.accepted.targets, age, monitor.head.fault)
+    else:
+        forget_targets(monitor.estimates)
+    if drive == Drive.OFF:
+        for index in range(len(sample.applied)):
+            limit = limits.commanded[index]
+            if limit.quantity == Quantity.POSITION:  # or arming would pull the rig back to an old target
+                sample.applied[index] = monitor.estimates[limit.channel].value
+    sample.head.sequence += 1
+    sample.head.drive = drive
+    clear(sample.head.fault)
+    adopt(sample.head.fault, monitor.head.fault)
+
+
+@kernel
+def decide(host: Supervisor) -> None:
+    """Choose what the device gets, whether or not the loop has answered."""
+    limits, monitor, applied = host.limits, host.monitor, host.sample.applied
+    request = _accept(host)
+    if _is_following(host.head.drive):
+        _follow(host, request)
+    else:
+        _wait(host, request)
+    if host.head.drive == Drive.STOPPING or host.head.drive == Drive.STOPPED:
+        _stop(host)
+    if _is_following(host.head.drive):
+        copy_into(host.wanted, 0, host.accepted.values)
+    elif host.head.drive == Drive.OFF:
+        idle_command(limits, applied, host.wanted)
+    filter_command(limits, host.wanted, applied, monitor.head.elapsed, applied, monitor.head.fault)
+
+
+@kernel
+def _is_following(drive: int) -> bool:
+    return drive == Drive.PRELOADING or drive == Drive.DRIVING
+
+
+@kernel
+def _accept(host: Supervisor) -> int:
+    """Take the inbox if it is new, fresh and finite. Returns its request, or -1."""
+    new, sample, fault = host.inbox.head, host.sample.head, host.monitor.head.fault
+    if not (
+        sample.answered < new.sequence <= sample.sequence
+        and 0.0 <= sample.time - new.time <= host.limits.rig.watchdog
+        and Request.IDLE <= new.request <= Request.RESET
+    ):
+        return -1
+    for index in range(len(host.wanted)):
+        for value in (host.inbox.values[index], host.inbox.support[index]):
+            if not math.isfinite(value):
+                latch(fault, Fault.BAD_COMMAND, host.limits.commanded[index].channel, value, 0.0)
+                return -1
+    sample.answered = new.sequence
+    copy_into(host.accepted_words, 0, host.inbox_words)
+    if new.request == Request.STOP:
+        adopt(fault, new.fault)
+    return new.request
+
+
+@kernel
+def _follow(host: Supervisor, request: int) -> None:
+    head, monitor, watchdog = host.head, host.monitor, host.limits.rig.watchdog
+    fault = monitor.head.fault
+    silence = monitor.head.time - host.accepted.head.time
+    if not silence <= watchdog:
+        latch(fault, Fault.WATCHDOG, NO_CHANNEL, silence, watchdog)
+    if head.quitting:
+        latch(fault, Fault.SHUTDOWN, NO_CHANNEL, 0.0, 0.0)
+    if fault.code != Fault.NONE or request == Request.IDLE or request >= Request.STOP:
+        begin_stop(host.limits, host.stopping, monitor.estimates, host.sample.applied, host.accepted.support)
+        head.drive = Drive.STOPPING if head.released else Drive.OFF
+    elif request == Request.DRIVE:
+        head.drive = Drive.DRIVING
+        head.released = 1
+
+
+@kernel
+def _wait(host: Supervisor, request: int) -> None:
+    fault = host.monitor.head.fault
+    if host.head.drive == Drive.STOPPING or host.head.quitting:
+        return
+    if request == Request.RESET:
+        clear(fault)
+    elif request == Request.PRELOAD and fault.code == Fault.NONE:
+        host.head.drive = Drive.PRELOADING
+
+
+@kernel
+def _stop(host: Supervisor) -> None:
+    head, limits, monitor = host.head, host.limits, host.monitor
+    applied = host.sample.applied
+    over = stop_command(limits, host.stopping, monitor.estimates, monitor.head.elapsed, applied, host.wanted)
+    blind = blinds_feedback(monitor.head.fault.code) and limits.rig.stop != Stop.FADE
+    if over and not blind and head.drops and not head.quitting and monitor.head.hottest < 1.0:
+        head.drive = Drive.STOPPED
+    elif over or blind:
+        head.drive = Drive.OFF
+        head.released = 0

@@ -1,0 +1,94 @@
+"""One TOML file: model, reference, feedback, learning, limits and drivers. SI units and radians."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rtctl.config.learning import Learning
+from rtctl.config.reference import Reference
+from rtctl.config.safety import LimitSettings, StopSettings
+from rtctl_drivers.section import FilePath, NonNegative, Positive, Section, read_section
+from rtctl_safety.errors import InputError
+
+MAX_FILE_BYTES = 1 << 20
+
+
+class ModelSettings(Section):
+    file: FilePath
+    delay_s: Annotated[float, Field(ge=0, le=1)] | None = None
+
+
+class Feedback(Section):
+    bandwidth_rad_s: Positive | None = None
+    position_weight: NonNegative | dict[str, NonNegative] | None = None
+    velocity_weight: NonNegative | dict[str, NonNegative] | None = None
+    effort_weight: Positive | dict[str, Positive] | None = None
+    velocity_filter_s: Positive | None = None
+
+    @property
+    def has_weights(self) -> bool:
+        return (self.position_weight, self.velocity_weight, self.effort_weight) != (None, None, None)
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.has_weights and self.bandwidth_rad_s is not None:
+            raise ValueError("takes bandwidth_rad_s or weights, not both")
+        if self.has_weights and self.position_weight is None:
+            raise ValueError("needs position_weight beside its other weights")
+        return self
+
+
+class Phase(Section):
+    source: Literal["time"] = "time"
+
+
+class Homing(Section):
+    method: Literal["damp", "wait"] = "damp"  # for rigs with fewer motors than joints
+    timeout_s: Positive = 120.0
+
+
+class LinkSettings(Section):
+    endpoint: str
+    keys: FilePath | None = None
+
+
+class Experiment(Section):
+    rate_hz: Annotated[float, Field(ge=10, le=20_000)]
+    mode: Literal["torque", "position"] = "torque"
+    model: ModelSettings
+    reference: Reference
+    feedback: Feedback = Feedback()
+    phase: Phase = Phase()
+    homing: Homing = Homing()
+    learning: Learning = Learning()
+    limits: LimitSettings = LimitSettings()
+    stop: StopSettings = StopSettings()
+    link: LinkSettings | None = None
+    driver: dict[str, Any] | None = None  # only the driver itself reads this
+
+    @property
+    def period(self) -> float:
+        return 1 / self.rate_hz
+
+    @model_validator(mode="after")
+    def _tables_agree(self) -> Self:
+        if self.driver is not None and not isinstance(self.driver.get("kind"), str):
+            raise ValueError('driver.kind is missing; for the simulator it is "sim"')
+        if self.mode == "position" and (self.feedback.has_weights or self.feedback.bandwidth_rad_s):
+            raise ValueError("feedback gains have no effect in position mode, where the robot's servo tracks")
+        return self
+
+
+def load_experiment(path: Path) -> Experiment:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"an experiment file may have at most {MAX_FILE_BYTES} bytes")
+        return read_section(Experiment, tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from error
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from error
