@@ -1,0 +1,1 @@
+"""The control law: the plan that it plays, the pure `tick`, and the gains."""

@@ -1,0 +1,111 @@
+"""Everything that `tick` reads and writes, and the row that records one call of it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rtctl.control.plan import INPUT, Setpoint
+from rtctl_drivers.frames import Command, Frame, Sample, Words, command_layout, copy_into, sample_layout
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, kernel, record
+from rtctl_safety.faults import FAULT
+from rtctl_safety.limits import Limits
+from rtctl_safety.monitor import ESTIMATE, MONITOR, TARGET, Monitor
+
+ORDER = record(event=WHOLE, fault=FAULT)  # the fault is one that only the process around `tick` can see
+MEMORY = record(mode=WHOLE, start_time=REAL, phase=REAL, blend=REAL, loose=WHOLE, preloading=WHOLE, resetting=WHOLE)
+TRACE = record(mode=WHOLE, stage=WHOLE, phase=REAL, limited=WHOLE, heat=REAL, waiting=WHOLE)
+EFFORT = record(feedforward=REAL, feedback=REAL)
+
+
+def tick_layout(measured: int, commanded: int) -> np.dtype[Any]:
+    """Inputs first, then outputs."""
+    return record(
+        sample=sample_layout(measured, commanded),
+        order=ORDER,
+        command=command_layout(measured, commanded),
+        trace=TRACE,
+        efforts=(EFFORT, (commanded,)),
+    )
+
+
+def memory_layout(measured: int, commanded: int) -> np.dtype[Any]:
+    """All that one tick leaves for the next."""
+    return record(
+        head=MEMORY,
+        monitor=MONITOR,
+        estimates=(ESTIMATE, (measured,)),
+        heat=(REAL, (commanded,)),
+        targets=(TARGET, (measured,)),
+        inputs=(INPUT, (commanded,)),
+        gains=(REAL, (commanded, 2 * measured)),
+        previous=(REAL, (commanded,)),
+    )
+
+
+class Controller(NamedTuple):
+    limits: Limits
+    memory: Record
+    monitor: Monitor
+    setpoint: Setpoint
+    previous: Vector
+    wanted: Vector
+    sample: Sample
+    order: Record
+    command: Command
+    trace: Record
+    efforts: Records
+
+
+class Row(NamedTuple):
+    """The pieces of a tick's record, as words, in the order of `tick_layout`."""
+
+    sample: Words
+    order: Words
+    command: Words
+    outcome: Words
+
+
+class Workbench:
+    """Owns the memory behind a `Controller`. `snapshot` is live: copy it to keep it, assign to it to restore."""
+
+    def __init__(self, limits: Limits) -> None:
+        sizes = len(limits.measured), len(limits.commanded)
+        self.layout = tick_layout(*sizes)
+        self.sample, self.command = Frame(sample_layout(*sizes)), Frame(command_layout(*sizes))
+        self.snapshot = np.zeros(1, memory_layout(*sizes))
+        order = np.zeros(1, ORDER)
+        outcome = np.zeros(1, record(trace=TRACE, efforts=(EFFORT, sizes[1:])))
+        self.row = Row(self.sample.words, order.view(np.int64), self.command.words, outcome.view(np.int64))
+        memory = {name: self.snapshot[name][0] for name in self.snapshot.dtype.names or ()}
+        self.controller = Controller(
+            limits,
+            memory["head"],
+            Monitor(memory["monitor"], memory["estimates"], memory["heat"]),
+            Setpoint(memory["targets"], memory["inputs"], memory["gains"]),
+            memory["previous"],
+            np.zeros(sizes[1]),
+            self.sample.sample(),
+            order[0],
+            self.command.command(),
+            outcome["trace"][0],
+            outcome["efforts"][0],
+        )
+
+
+def as_words(ticks: Records) -> Words:
+    return ticks.view(np.int64).reshape(len(ticks), ticks.itemsize // 8)
+
+
+@kernel
+def store(row: Row, words: Words) -> None:
+    place = copy_into(words, 0, row.sample)
+    place = copy_into(words, place, row.order)
+    place = copy_into(words, place, row.command)
+    copy_into(words, place, row.outcome)
+
+
+@kernel
+def restore_inputs(row: Row, words: Words) -> None:
+    samples = len(row.sample)
+    copy_into(row.sample, 0, words[:samples])
+    copy_into(row.order, 0, words[samples : samples + len(row.order)])

@@ -1,0 +1,22 @@
+"""Feeds recorded inputs through `tick` again."""
+
+from rtctl.control.controller import Controller, Row, Workbench, as_words, restore_inputs, store
+from rtctl.control.plan import Plan
+from rtctl.control.tick import tick
+from rtctl_drivers.frames import Words
+from rtctl_safety.compiled import Records, kernel
+
+
+def rerun(bench: Workbench, plan: Plan, ticks: Records) -> Records:
+    """The ticks as they come out now. The bench's memory moves on with them."""
+    again = ticks.copy()
+    _rerun(bench.controller, bench.row, plan, as_words(again))
+    return again
+
+
+@kernel
+def _rerun(controller: Controller, row: Row, plan: Plan, ticks: Words) -> None:
+    for index in range(len(ticks)):
+        restore_inputs(row, ticks[index])
+        tick(controller, plan)
+        store(row, ticks[index])

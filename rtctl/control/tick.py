@@ -1,0 +1,214 @@
+"""One pure step of the controller. The live loop, rehearsals, campaigns and replay all run this.
+
+    command = feedforward(phase) + K(phase) [reference - position; reference rate - velocity]
+
+It has no clock and no I/O: everything it knows is in its arguments, and those are recorded.
+"""
+
+from rtctl.control.controller import Controller
+from rtctl.control.plan import Plan, Stage, duration, look_up, stage_at
+from rtctl_drivers.frames import Drive, Request, copy_into
+from rtctl_safety.command_filter import filter_command
+from rtctl_safety.compiled import kernel
+from rtctl_safety.faults import Fault, adopt, clear, latch
+from rtctl_safety.modes import Event, Mode, is_armed, is_moving, next_mode
+from rtctl_safety.monitor import check_motion, check_tracking, forget_targets, observe, spend_heat
+
+START_TOLERANCE = 0.1  # of the tracking limit
+
+
+@kernel
+def tick(controller: Controller, plan: Plan) -> None:
+    """Turn the controller's `sample` and `order` into its `command` and `trace`."""
+    _sense(controller)
+    _obey(controller, plan)
+    _aim(controller, plan)
+    _check(controller)
+    _act(controller, plan)
+
+
+@kernel
+def is_waiting(controller: Controller) -> bool:
+    """Whether nothing more will happen without an order."""
+    memory = controller.memory
+    busy = is_moving(memory.mode) or memory.mode == Mode.STOPPING or memory.resetting
+    return controller.monitor.head.started != 0 and not busy
+
+
+@kernel
+def _signal(controller: Controller, event: int) -> None:
+    faulted = controller.monitor.head.fault.code != Fault.NONE
+    controller.memory.mode = next_mode(controller.memory.mode, event, faulted)
+
+
+@kernel
+def _sense(controller: Controller) -> None:
+    limits, monitor, sample, memory = (
+        controller.limits,
+        controller.monitor,
+        controller.sample,
+        controller.memory,
+    )
+    fault, armed = monitor.head.fault, is_armed(memory.mode)
+    adopt(fault, controller.order.fault)
+    adopt(fault, sample.head.fault)
+    silent = controller.order.fault.code == Fault.DRIVER_SILENT
+    if not silent:
+        observe(limits, monitor, sample.head.time, sample.readings, armed or memory.mode == Mode.STOPPING)
+        spend_heat(limits, monitor, sample.applied, armed)
+    _signal(controller, Event.NONE.value)
+    if silent or sample.head.drive == Drive.OFF or sample.head.drive == Drive.STOPPED:
+        _signal(controller, Event.AT_REST.value)
+
+
+@kernel
+def _obey(controller: Controller, plan: Plan) -> None:
+    memory, event = controller.memory, controller.order.event
+    if event == Event.RESET:
+        memory.resetting = memory.mode == Mode.FAULTED
+    if memory.resetting and controller.sample.head.fault.code == Fault.NONE:  # the driver's latch opens first
+        clear(controller.monitor.head.fault)
+        memory.resetting = 0
+        _signal(controller, Event.RESET.value)
+    if not Event.ARM <= event <= Event.STOP:
+        return
+    before = memory.mode
+    _signal(controller, event)
+    if is_moving(memory.mode) and not is_moving(before):
+        memory.start_time = controller.monitor.head.time + plan.head.settle
+        memory.blend = 0.0
+        memory.loose = plan.head.loose
+        memory.preloading = before == Mode.DISABLED
+        if memory.preloading:
+            _hold_here(controller)
+        _check_start(controller, plan)
+
+
+@kernel
+def _hold_here(controller: Controller) -> None:
+    """Start from what the device has now, so that arming gives no kick."""
+    setpoint = controller.setpoint
+    _let_go(controller)
+    setpoint.gains.fill(0.0)
+    for index in range(len(setpoint.inputs)):
+        setpoint.inputs[index].feedforward = setpoint.inputs[index].support = controller.sample.applied[index]
+        controller.previous[index] = controller.sample.applied[index]
+
+
+@kernel
+def _let_go(controller: Controller) -> None:
+    estimates, targets = controller.monitor.estimates, controller.setpoint.targets
+    forget_targets(estimates)
+    for channel in range(len(targets)):
+        targets[channel].value = estimates[channel].value
+        targets[channel].rate = 0.0
+
+
+@kernel
+def _check_start(controller: Controller, plan: Plan) -> None:
+    """A plan must begin where the rig is held, or the blend into it would be a move that nobody planned."""
+    for channel in range(0 if plan.head.loose else len(controller.setpoint.targets)):
+        distance = plan.targets[0, channel].value - controller.setpoint.targets[channel].value
+        allowed = START_TOLERANCE * controller.limits.measured[channel].tracking
+        if not abs(distance) <= allowed:
+            latch(controller.monitor.head.fault, Fault.START_POSE, channel, distance, allowed)
+
+
+@kernel
+def _aim(controller: Controller, plan: Plan) -> None:
+    memory = controller.memory
+    if is_moving(memory.mode):
+        memory.phase = controller.monitor.head.time - memory.start_time
+        blend = _smoothstep(1.0 + memory.phase / plan.head.settle) if memory.phase < 0.0 else 1.0
+        share = (blend - memory.blend) / (1.0 - memory.blend) if blend < 1.0 else 1.0
+        memory.blend = blend
+        memory.preloading &= memory.phase < 0.0
+        look_up(plan, memory.phase, share, controller.setpoint)
+        if memory.phase >= duration(plan) - 1e-6 * plan.head.step:
+            _signal(controller, Event.ARRIVED.value)
+    if memory.loose:
+        _let_go(controller)
+
+
+@kernel
+def _smoothstep(x: float) -> float:
+    return x * x * (3.0 - 2.0 * x)
+
+
+@kernel
+def _check(controller: Controller) -> None:
+    limits, monitor = controller.limits, controller.monitor
+    if is_armed(controller.memory.mode):
+        check_motion(limits, monitor.estimates, monitor.head.fault)
+        check_tracking(limits, monitor.estimates, controller.setpoint.targets, 0.0, monitor.head.fault)
+        _signal(controller, Event.NONE.value)
+
+
+@kernel
+def _act(controller: Controller, plan: Plan) -> None:
+    command, monitor = controller.command, controller.monitor
+    if is_armed(controller.memory.mode):
+        _apply_law(controller)
+        controller.trace.limited = filter_command(
+            controller.limits,
+            controller.wanted,
+            controller.previous,
+            monitor.head.elapsed,
+            command.values,
+            monitor.head.fault,
+        )
+        _signal(controller, Event.NONE.value)
+    if not is_armed(controller.memory.mode):
+        _stand_by(controller)
+    copy_into(controller.previous, 0, command.values)
+    _address(controller, plan)
+
+
+@kernel
+def _apply_law(controller: Controller) -> None:
+    setpoint, estimates = controller.setpoint, controller.monitor.estimates
+    channels = len(estimates)
+    for index in range(len(controller.wanted)):
+        feedback = 0.0
+        for channel in range(channels):
+            target, estimate = setpoint.targets[channel], estimates[channel]
+            feedback += setpoint.gains[index, channel] * (target.value - estimate.value)
+            feedback += setpoint.gains[index, channels + channel] * (target.rate - estimate.rate)
+        controller.efforts[index].feedforward = setpoint.inputs[index].feedforward
+        controller.efforts[index].feedback = feedback
+        controller.wanted[index] = setpoint.inputs[index].feedforward + feedback
+        controller.command.support[index] = setpoint.inputs[index].support
+
+
+@kernel
+def _stand_by(controller: Controller) -> None:
+    """The driver host has the rig. Repeating its command puts the stop on record."""
+    controller.trace.limited = 0
+    for index in range(len(controller.wanted)):
+        controller.command.values[index] = controller.sample.applied[index]
+        controller.efforts[index].feedforward = controller.efforts[index].feedback = 0.0
+
+
+@kernel
+def _address(controller: Controller, plan: Plan) -> None:
+    head, memory, trace = controller.command.head, controller.memory, controller.trace
+    head.sequence = controller.sample.head.sequence
+    head.time = controller.sample.head.time
+    clear(head.fault)
+    adopt(head.fault, controller.monitor.head.fault)
+    running = memory.mode == Mode.RUNNING
+    head.trial = plan.head.trial if running else -1
+    head.motion_time = memory.phase - plan.head.motion_start if running else 0.0
+    copy_into(controller.command.targets, 0, controller.setpoint.targets)
+    trace.mode = memory.mode
+    trace.phase = memory.phase
+    trace.heat = controller.monitor.head.hottest
+    trace.waiting = is_waiting(controller)
+    if is_armed(memory.mode):
+        head.request = Request.PRELOAD if memory.preloading else Request.DRIVE
+        trace.stage = stage_at(plan.head, memory.phase) if is_moving(memory.mode) else Stage.HOLD.value
+    elif memory.mode == Mode.STOPPING:
+        head.request, trace.stage = Request.STOP, Stage.STOP
+    else:
+        head.request = Request.RESET if memory.resetting else Request.IDLE
+        trace.stage = Stage.IDLE

@@ -1,0 +1,91 @@
+"""Turns a logged trial into the equations that a model is fitted to: one per joint and kept row."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.signal import lfilter
+
+from rtctl.model.dynamics import Model, Trajectory
+from rtctl_safety.compiled import Matrix, Vector
+
+MAX_EQUATIONS = 6000
+WIDTHS_S = (0.005, 0.05)  # the least and the most smoothing, as a Gaussian's standard deviation
+ACCELERATION_NOISE = 0.01  # of the signal: noise in a regressor shrinks the fitted mass by its square
+STUCK_SPEED = 0.01  # of the top speed
+
+
+class Log(NamedTuple):
+    """Evenly spaced rows. `trust` is 0 where the data are missing, and 1 where they are sound."""
+
+    step: float
+    positions: Matrix
+    commands: Matrix
+    trust: Vector
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Both sides of the equations pass through the same zero-phase filter, so it biases nothing."""
+
+    step: float
+    rows: Vector  # which of the log's
+    motion: Trajectory
+    directions: Matrix  # of dry friction
+    usable: Matrix  # rows by joints; a joint that sticks has any friction up to its limit
+    commands: Matrix  # every row of the log
+    independence: float  # the share of the rows that are worth an independent measurement
+
+    def drive_forces(self, model: Model, delay: float, lag: float) -> Matrix:
+        """What the actuators put on each joint, if commands arrive after `delay` and through `lag`."""
+        kept = math.exp(-self.step / lag) if lag > 0 else 0.0
+        start = self.commands[:1]
+        lagged = start + lfilter([1 - kept], [1, -kept], self.commands - start, axis=0)
+        # The sampled filter lags by kept / (1 - kept) rows, a little less than the real one.
+        places = np.clip(self.rows - (delay + lag) / self.step + kept / (1 - kept), 0, len(lagged) - 1.001)
+        whole, part = places.astype(int), (places % 1)[:, None]
+        arriving = lagged[whole] * (1 - part) + lagged[whole + 1] * part
+        servo, driven, forces = model.servo, model.driven, np.zeros_like(self.directions)
+        positions, velocities = self.motion.positions[:, driven], self.motion.velocities[:, driven]
+        forces[:, driven] = servo.gain * arriving - servo.stiffness * positions - servo.damping * velocities
+        return forces
+
+    def residuals(self, model: Model) -> Matrix:
+        needed = model.smooth_forces(self.motion) + self.directions * model.physics.dof_frictionloss
+        return self.drive_forces(model, model.delay, model.lag) - needed
+
+
+def gather(log: Log, share: float = 1.0) -> Evidence:
+    """`share` is this log's part of all the equations."""
+    width = _smoothing_rows(log)
+    positions = _smooth(log.positions, width)
+    velocities = np.gradient(positions, log.step, axis=0)
+    accelerations = np.diff(positions, 2, axis=0, prepend=positions[:1], append=positions[-1:]) / log.step**2
+    sharp = np.gradient(_smooth(log.positions, 0.6 * width), log.step, axis=0)
+    slow = STUCK_SPEED * np.abs(velocities).max() + 1e-12
+    # A quick reversal is kept, as it shows the delay best. A joint that lingers near rest may be stuck.
+    doubtful = (_smooth(1.0 * (np.abs(velocities) < slow), width) > 0.5) | (log.trust < 1)[:, None]
+    reach = math.ceil(3 * width)
+    usable = ~maximum_filter1d(doubtful, 2 * reach + 1, axis=0, mode="constant", cval=1)
+    stride = max(round(width), math.ceil(log.positions.size / (share * MAX_EQUATIONS)), 1)
+    rows = np.arange(0, len(positions), stride)
+    rows = rows[usable[rows].any(axis=1)]
+    directions = _smooth(np.clip(4 * sharp / slow, -1, 1), width)
+    motion = Trajectory(positions, velocities, accelerations).rows(rows)
+    independence = min(1.0, stride / (3.5 * width))
+    return Evidence(log.step, rows, motion, directions[rows], usable[rows], _smooth(log.commands, width), independence)
+
+
+def _smooth(values: Matrix, width: float) -> Matrix:
+    return gaussian_filter1d(values, width, axis=0, mode="nearest", truncate=5)
+
+
+def _smoothing_rows(log: Log) -> float:
+    """The least smoothing under which the encoder's noise is small beside the accelerations."""
+    noise = np.sqrt(np.mean(np.diff(log.positions, 4, axis=0) ** 2) / 70)
+    least, most = (max(1.0, width / log.step) for width in WIDTHS_S)
+    signal = np.sqrt(np.mean(np.diff(_smooth(log.positions, math.sqrt(least * most)), 2, axis=0) ** 2)) + 1e-300
+    # White noise through a Gaussian's second derivative has variance 3 / (8 sqrt(pi) width^5).
+    return float(np.clip((0.2116 * (noise / (ACCELERATION_NOISE * signal)) ** 2) ** 0.2, least, most))

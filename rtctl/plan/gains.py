@@ -1,0 +1,62 @@
+"""Feedback gains along a motion."""
+
+import numpy as np
+from scipy.linalg import expm
+
+from rtctl.config.experiment import Experiment
+from rtctl.control.tvlqr import Regulator, tvlqr
+from rtctl.model.dynamics import Model, Trajectory
+from rtctl.plan.limits import usual_bandwidth
+from rtctl_drivers.section import per_joint
+from rtctl_safety.compiled import Matrix
+from rtctl_safety.errors import InputError
+
+KNOT_S = 0.01  # linearising is most of the cost, and a mechanism changes little in this time
+
+
+def knot_spacing(period: float) -> int:
+    return max(1, round(KNOT_S / period))
+
+
+def at_knots(motion: Trajectory, spacing: int) -> Trajectory:
+    """Every `spacing`th row; the last row stands in for a knot beyond the end."""
+    rows = len(motion.positions)
+    return motion.rows(np.minimum(np.arange(0, rows - 1 + spacing, spacing), rows - 1))
+
+
+def discretise(a: Matrix, b: Matrix, step: float) -> tuple[Matrix, Matrix]:
+    """Exactly, for an input held over each step."""
+    states, inputs = b.shape[-2:]
+    joined = np.zeros((len(a), states + inputs, states + inputs))
+    joined[:, :states, :states], joined[:, :states, states:] = a, b
+    moved = expm(joined * step)[:, :states]
+    return np.ascontiguousarray(moved[:, :, :states]), np.ascontiguousarray(moved[:, :, states:])
+
+
+def design_gains(experiment: Experiment, model: Model, knots: Trajectory, spacing: int) -> Matrix:
+    """Knots by commands by states, for knots that are `spacing` ticks apart."""
+    rows, joints = knots.positions.shape
+    if experiment.mode == "position":
+        return np.zeros((rows, len(model.driven), 2 * joints))
+    a, b = model.linearise(knots).state_space()
+    q, r = _weights(experiment, model, b[:, joints:])
+    try:
+        gains = tvlqr(Regulator(*discretise(a, b, experiment.period), q, r, spacing))
+    except (np.linalg.LinAlgError, ValueError):
+        gains = np.array(np.nan)
+    if not np.isfinite(gains).all():
+        raise InputError("no feedback can hold the motion's last pose with these motors and feedback weights")
+    return gains
+
+
+def _weights(experiment: Experiment, model: Model, acceleration: Matrix) -> tuple[Matrix, Matrix]:
+    feedback, names = experiment.feedback, model.mechanism.names
+    if not feedback.has_weights:
+        bandwidth = feedback.bandwidth_rad_s or usual_bandwidth(experiment)
+        return np.diag(np.repeat([bandwidth**4, 0.0], len(names))), acceleration.swapaxes(1, 2) @ acceleration
+    position = per_joint(feedback.position_weight, names, "feedback.position_weight", 1.0)
+    velocity = per_joint(feedback.velocity_weight, names, "feedback.velocity_weight", 0.0)
+    effort = per_joint(feedback.effort_weight, model.mechanism.driven_names, "feedback.effort_weight", 1.0)
+    return np.diag(np.array(position + velocity, float)), np.tile(
+        np.diag(np.array(effort, float)), (len(acceleration), 1, 1)
+    )

@@ -1,0 +1,1 @@
+"""Simulation inside one process, for rehearsals and campaigns."""

@@ -1,0 +1,81 @@
+"""Plays a command in closed loop on a model, and on the set of models that stands for what is not known."""
+
+import copy
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from rtctl.control.plan import Stage
+from rtctl.model.dynamics import Model
+from rtctl.plan.planner import Planned
+from rtctl.simulation.runner import Runner
+from rtctl_drivers.frames import Frame
+from rtctl_drivers.sim.injection import SCHEDULED
+from rtctl_drivers.sim.physics import new_body, physics_step
+from rtctl_drivers.sim.plant import new_plant
+from rtctl_safety.compiled import Matrix, Vector
+from rtctl_safety.gate import Rehearsal
+from rtctl_safety.limits import Limits
+from rtctl_safety.modes import Event
+
+
+class Start(NamedTuple):
+    """How the rig is held when a trial begins."""
+
+    position: Vector
+    command: Vector
+
+
+def model_set(model: Model, period: float, spread: float) -> list[Model]:
+    """The model and its two worst neighbours: light and late has least margin, heavy and early least authority."""
+    light = model.variant(f"lighter and later {model.name}", delay=1.25 * model.delay + 0.5 * period)
+    heavy = model.variant(f"heavier and earlier {model.name}", delay=0.75 * model.delay)
+    for variant, factor in ((light, 1 - spread), (heavy, 1 + spread)):
+        for name in ("body_mass", "body_subtreemass", "body_inertia", "dof_armature", "dof_frictionloss"):
+            getattr(variant.physics, name)[:] *= factor
+    return [model, light, heavy]
+
+
+def rehearse(planned: Planned, model: Model, table: Matrix, start: Start) -> Rehearsal:
+    """One row for each of the table's. No limit on motion stops it: the gate judges those afterwards."""
+    limits = _without_trips(planned.limits)
+    plan = planned.cycle.plan(table, limits)
+    plan.head.settle = max(1, round(plan.head.settle / planned.cycle.step)) * planned.cycle.step
+    runner = Runner(limits, _ModelPlant(model, start.position, planned.cycle.step))
+    runner.hold(plan, start.command)
+    runner.order(Event.RUN, plan)
+    ticks = runner.run(len(table) + round(plan.head.settle / planned.cycle.step))
+    ticks = ticks[(ticks["trace"]["stage"] > Stage.SETTLE) & (ticks["trace"]["stage"] < Stage.STOP)]
+    positions, commands = np.full(plan.targets.shape, np.nan), np.zeros(table.shape)  # NaN: it diverged
+    positions[: len(ticks)] = ticks["sample"]["readings"]["value"]
+    commands[: len(ticks)] = ticks["command"]["values"]["value"]
+    return Rehearsal(model.name, positions, np.gradient(positions, planned.cycle.step, axis=0), commands)
+
+
+def _without_trips(limits: Limits) -> Limits:
+    wide = Limits(*(part.copy() for part in limits))
+    wide.measured["lower"] = -np.inf
+    for name in ("upper", "speed", "tracking", "frozen"):
+        wide.measured[name] = np.inf
+    wide.commanded["continuous"] = np.inf
+    wide.rig.box_lower, wide.rig.box_upper = (-np.inf,) * 3, (np.inf,) * 3
+    return wide._replace(chain=wide.chain[:0])
+
+
+class _ModelPlant:
+    def __init__(self, model: Model, position: Vector, period: float) -> None:
+        self._model, self._period, self._physics = model, period, copy.copy(model.physics)
+        disabled = mujoco.mjtDisableBit.mjDSBL_CONTACT | mujoco.mjtDisableBit.mjDSBL_LIMIT
+        self._physics.opt.disableflags |= int(disabled | mujoco.mjtDisableBit.mjDSBL_ISLAND)
+        self._physics.opt.timestep = max(self._physics.opt.timestep, min(period, 0.001))
+        self._data = mujoco.MjData(self._physics)
+        self._data.qpos[:] = position
+
+    def attach(self, sample: Frame, command: Frame) -> None:
+        model, period = self._model, self._period
+        # Holding a command for a period delays it by half of one, and MuJoCo's step gives half of its own back.
+        delay = max(0.0, model.delay - (period - physics_step(self._physics, period)) / 2)
+        body = new_body(model.mechanism, self._physics, self._data, period, delay, model.lag)
+        sensed = list(range(self._physics.njnt))
+        self.plant = new_plant(body, sensed, np.zeros(0, SCHEDULED), period, sample, command)

@@ -1,0 +1,90 @@
+"""The in-process runner: the same `tick`, driver host and simulator in one compiled loop, without the wire."""
+
+from typing import Protocol
+
+import numpy as np
+
+from rtctl.control.controller import Controller, Row, Workbench, as_words, store
+from rtctl.control.plan import Plan, look_up, new_plan
+from rtctl.control.tick import is_waiting, tick
+from rtctl_drivers.frames import Drive, Frame, Words, copy_into
+from rtctl_drivers.sim import physics, plant
+from rtctl_drivers.sim.plant import Plant
+from rtctl_drivers.supervisor import Supervisor, decide, inspect, new_supervisor, note_silence
+from rtctl_safety.compiled import WHOLE, Record, Records, Vector, blank, kernel, record
+from rtctl_safety.faults import NO_CHANNEL, Fault, latch
+from rtctl_safety.limits import Limits
+from rtctl_safety.modes import Event, Mode
+
+CLOCK = record(tick=WHOLE)
+
+
+class Simulated(Protocol):
+    plant: Plant
+
+    def attach(self, sample: Frame, command: Frame) -> None: ...
+
+
+class Runner:
+    def __init__(self, limits: Limits, simulated: Simulated, limp: bool = False) -> None:
+        self._host, self._sample, inbox = new_supervisor(limits, limp)
+        self._simulated = simulated  # it owns the memory that the plant points into
+        simulated.attach(self._sample, inbox)
+        self._bench, self._clock = Workbench(limits), blank(CLOCK)
+        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2)
+
+    def order(self, event: Event, plan: Plan | None = None) -> None:
+        self._plan = plan or self._plan
+        self._bench.controller.order.event = event
+
+    def hold(self, plan: Plan, command: Vector) -> None:
+        """Skip arming: begin as if the rig had long been held at the plan's first row by `command`."""
+        controller, host, body = self._bench.controller, self._host, self._simulated.plant.body
+        look_up(plan, 0.0, 1.0, controller.setpoint)
+        controller.memory.mode, host.head.drive, host.head.released = Mode.HOLDING, Drive.DRIVING, 1
+        host.accepted.targets[:] = controller.setpoint.targets
+        controller.setpoint.inputs["feedforward"] = body.motors["command"] = body.motors["lagged"] = command
+        controller.previous[:] = host.sample.applied[:] = body.history[:] = command
+        physics.set_brake(body, True)
+
+    def run(self, most: int) -> Records:
+        """Until the controller waits for an order, or for `most` ticks."""
+        ticks, bench = np.empty(most, self._bench.layout), self._bench
+        sides = self._host, self._sample.words, self._simulated.plant
+        return ticks[: _run(bench.controller, bench.row, self._plan, *sides, self._clock, as_words(ticks))]
+
+
+@kernel
+def _run(
+    controller: Controller,
+    row: Row,
+    plan: Plan,
+    host: Supervisor,
+    sample: Words,
+    rig: Plant,
+    clock: Record,
+    out: Words,
+) -> int:
+    count = 0
+    while count < len(out) and (controller.order.event != Event.NONE or not is_waiting(controller)):
+        clock.tick += 1
+        now = host.sample.head.time = clock.tick * host.limits.rig.period
+        fresh = plant.read(rig, host.sample)
+        if not rig.head.sane:
+            latch(host.monitor.head.fault, Fault.DEVICE.value, NO_CHANNEL, 0.0, 0.0)
+        if not note_silence(host, now, fresh):
+            continue
+        inspect(host)
+        copy_into(row.sample, 0, sample)
+        tick(controller, plan)
+        store(row, out[count])
+        count += 1
+        controller.order.event = Event.NONE
+        copy_into(host.inbox_words, 0, row.command)
+        plant.intercept(rig)
+        released = host.head.released
+        decide(host)
+        if host.head.released != released:
+            physics.set_brake(rig.body, host.head.released != 0)
+        physics.write(rig.body, host.sample.applied)
+    return count
