@@ -1,0 +1,77 @@
+"""The model that learning currently relies on, and what follows from it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from rtctl.learn.closed_loop import ClosedLoop
+from rtctl.learn.filters import resample
+from rtctl.learn.projection import project
+from rtctl.model.dynamics import Model
+from rtctl.plan.feasibility import Envelope
+from rtctl.plan.planner import Planned
+from rtctl.simulation.rehearsal import Start, model_set, rehearse
+from rtctl_safety.compiled import Matrix
+from rtctl_safety.gate import Rehearsal
+
+NOMINAL_SPREAD, FITTED_SPREAD = 0.2, 0.1  # how wrong the masses may be
+REMEMBERED = 12
+POSES = 12
+
+
+class Belief:
+    def __init__(self, planned: Planned, model: Model) -> None:
+        self.planned, self.model = planned, model
+        self.is_fitted = model is not planned.model
+        self.models = model_set(model, planned.cycle.step, FITTED_SPREAD if self.is_fitted else NOMINAL_SPREAD)
+        self._rehearsed: dict[tuple[str, int], Rehearsal] = {}
+
+    @cached_property
+    def closed_loop(self) -> ClosedLoop:
+        return ClosedLoop.of(self.planned, self.model)
+
+    @cached_property
+    def survey(self) -> ClosedLoop:
+        """At a few poses only."""
+        return ClosedLoop.of(self.planned, self.model, POSES)
+
+    @cached_property
+    def command(self) -> Matrix:
+        """What this model needs to follow the reference, sent early by its delay and against its lag."""
+        if not self.is_fitted:
+            return self.planned.baseline
+        cycle, model = self.planned.cycle, self.model
+        friction_rows = Envelope(model, self.planned.limits).friction_rows(cycle.step)
+        needed = model.commands(cycle.motion, friction_rows + round(model.lag / cycle.step))
+        return resample(
+            cycle.times,
+            needed + model.lag * np.gradient(needed, cycle.step, axis=0),
+            cycle.times + model.delay,
+        )
+
+    def first_command(self) -> Matrix:
+        return project(self.command, self.planned.gate.room())
+
+    def rehearse(self, table: Matrix, start: Start, model: Model | None = None) -> Rehearsal:
+        """The law and the gate ask for the same rehearsals, so the latest are kept."""
+        model = model or self.model
+        key = model.name, hash(b"".join(part.tobytes() for part in (table, *start)))
+        if key not in self._rehearsed:
+            self._rehearsed = dict(list(self._rehearsed.items())[-REMEMBERED:])
+            self._rehearsed[key] = rehearse(self.planned, model, table, start)
+        return self._rehearsed[key]
+
+    def rehearse_change(
+        self, measured: Rehearsal, old: tuple[Matrix, Start], new: tuple[Matrix, Start]
+    ) -> Iterator[Rehearsal]:
+        """The measured trial plus the simulated difference, on each model of the set.
+
+        A model's own prediction would not do: one that lacks the payload calls a well-learned command wrong.
+        """
+        for model in self.models:
+            before, after = self.rehearse(*old, model), self.rehearse(*new, model)
+            yield Rehearsal(
+                model.name,
+                *(seen + a - b for seen, a, b in zip(measured[1:], after[1:], before[1:], strict=True)),
+            )

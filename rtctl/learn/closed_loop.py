@@ -1,0 +1,101 @@
+"""How the rig under its feedback answers a small change of the feedforward, delay and lag included."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtctl.model.dynamics import Model
+from rtctl.plan.gains import at_knots, discretise
+from rtctl.plan.planner import Planned
+from rtctl_safety.compiled import Matrix, Vector
+
+KNOT_S = 0.02
+MAX_KNOT_ENTRIES = 3e7  # bounds the memory of a long motion with many joints
+
+
+@dataclass(frozen=True)
+class ClosedLoop:
+    """The open-loop A and B and the gains K, at knots `step` seconds apart."""
+
+    step: float
+    a: Matrix
+    b: Matrix
+    gains: Matrix
+    delay: float
+    lag: float
+    rate_filter: float  # how much later than the position its velocity is known
+
+    @staticmethod
+    def of(planned: Planned, model: Model, most_knots: int | None = None) -> "ClosedLoop":
+        cycle, limits = planned.cycle, planned.limits
+        most_knots = most_knots or int(MAX_KNOT_ENTRIES / (5 * len(planned.names)) ** 2)
+        spacing = max(1, round(KNOT_S / cycle.step), len(cycle.support) // most_knots)
+        a, b = model.linearise(at_knots(cycle.motion, spacing)).state_space()
+        rows = np.minimum(np.rint(np.arange(len(a)) * spacing * cycle.step / cycle.gain_step), len(cycle.gains) - 1)
+        rate_filter = limits.rig.rate_filter + cycle.step / 2
+        return ClosedLoop(
+            spacing * cycle.step, a, b, cycle.gains[rows.astype(int)], model.delay, model.lag, rate_filter
+        )
+
+    @property
+    def joints(self) -> int:
+        return self.a.shape[1] // 2
+
+    @property
+    def acceleration(self) -> Matrix:
+        """Of each joint, per unit of each command."""
+        return self.b[:, self.joints :]
+
+    def bandwidth(self) -> float:
+        """The geometric mean of the poles' sizes, in rad/s."""
+        stiffness = (self.a - self.b @ self.gains)[:, self.joints :, : self.joints]
+        return float(np.exp(np.median(np.linalg.slogdet(stiffness)[1]) / (2 * self.joints)))
+
+    def response(self, frequencies: Vector) -> Matrix:
+        """From command to position with the pose frozen: knots by frequencies by joints by commands."""
+        s = 1j * frequencies[:, None, None]
+        reaching = np.exp(-s * self.delay) / (1 + s * self.lag) * self.b[:, None]
+        sensed = np.where(np.arange(2 * self.joints) < self.joints, 1, 1 / (1 + s * self.rate_filter))
+        loop = s * np.eye(2 * self.joints) - self.a[:, None] + reaching @ (self.gains[:, None] * sensed)
+        return np.linalg.solve(loop, reaching)[:, :, : self.joints]
+
+    def transitions(self, step: float) -> Matrix:
+        """[A B] over `step`, for the state (position, velocity, lagged command, command) and the command's change.
+
+        The caller shifts the feedforward by the delay. Feedback is delayed to first order, as x - delay x',
+        which needs no further states and is accurate wherever the feedback still matters.
+        """
+        states, inputs = self.b.shape[1:]
+        lag = max(self.lag, 0.02 * step)
+        lateness = self.delay + np.repeat([0.0, self.rate_filter], self.joints)
+        lagged, command = slice(states, states + inputs), slice(states + inputs, None)
+        a = np.zeros((len(self.a), states + 2 * inputs, states + 2 * inputs))
+        a[:, :states, :states], a[:, :states, lagged] = self.a, self.b
+        a[:, lagged] = (self.gains * lateness) @ a[:, :states]
+        a[:, lagged, :states] -= self.gains
+        a[:, lagged, lagged] -= np.eye(inputs)
+        a[:, lagged, command] += np.eye(inputs)
+        a[:, lagged] /= lag
+        b = np.zeros((len(a), states + 2 * inputs, inputs))
+        b[:, command] = np.eye(inputs) / step
+        return np.concatenate(discretise(a, b, step), axis=2)
+
+    def growth_rate(self, knot: int) -> float:
+        """The real part of the least stable pole at one pose, with the delay as a second-order Padé filter."""
+        a, b, gains, joints = self.a[knot], self.b[knot], self.gains[knot], self.joints
+        eye, delay, lag = np.eye(b.shape[1]), max(self.delay, 1e-6), max(self.lag, 1e-7)
+        ends = np.cumsum([0, 2 * joints, joints, len(eye), len(eye), len(eye)])
+        state, rate, first, second, lagged = (slice(*ends[index : index + 2]) for index in range(5))
+        loop, asked = np.zeros((ends[-1], ends[-1])), np.zeros((len(eye), ends[-1]))
+        asked[:, :joints], asked[:, rate] = -gains[:, :joints], -gains[:, joints:]
+        loop[state, state], loop[state, lagged] = a, b
+        loop[rate, joints : 2 * joints], loop[rate, rate] = (
+            np.eye(joints) / self.rate_filter,
+            -np.eye(joints) / self.rate_filter,
+        )
+        loop[first, second] = eye / delay
+        loop[second] = 12 * asked / delay
+        loop[second, first], loop[second, second] = -12 * eye / delay, -6 * eye / delay
+        loop[lagged] = asked / lag
+        loop[lagged, second], loop[lagged, lagged] = -eye / lag, -eye / lag
+        return float(np.linalg.eigvals(loop).real.max())

@@ -1,0 +1,89 @@
+"""Tells learning from noise and from harm, using nothing but the errors of successive trials."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+
+from rtctl_safety.compiled import Vector
+
+SURPRISE = 2.0  # times the best error or the floor, whichever is larger
+FLOOR_TRIALS = 10
+MIN_GAIN = 0.1
+NEAR_FLOOR = 1.3
+FAR_FROM_FLOOR = 3.0
+
+
+class Finding(Enum):
+    SOUND = auto()
+    SURPRISE = auto()  # a push, a bad start or harm: running the same command again will tell
+    HARM = auto()
+    RIG_CHANGED = auto()
+
+
+@dataclass
+class Progress:
+    """Errors here are vectors whose length is the weighted RMS error."""
+
+    gain: float = 1.0
+    best_command: int | None = None
+    best_error: float = np.inf
+    least_floor: float | None = None  # a divergence inflates the floor, so harm is judged against its lowest value
+    misses: list[float] = field(default_factory=list)  # how far each trial was from its prediction, over root 2
+    errors: list[float] = field(default_factory=list)
+    previous: Vector | None = None
+    predicted: Vector | None = None
+    surprise: Vector | None = None
+
+    @property
+    def floor(self) -> float | None:
+        """The part of the error that does not repeat. While steps are large it also holds the model's error."""
+        return float(np.median(self.misses)) if len(self.misses) >= 2 else None
+
+    @property
+    def at_floor(self) -> bool:
+        floor = self.floor
+        return floor is not None and self.gain < 0.7 and bool(np.median(self.errors[-3:]) <= NEAR_FLOOR * floor)
+
+    @property
+    def far_from_floor(self) -> bool:
+        return self.gain > 0.7
+
+    def judge(self, command: int, error: Vector) -> Finding:
+        size, earlier, self.surprise = float(np.linalg.norm(error)), self.surprise, None
+        if size > self._ceiling():
+            if earlier is None:
+                self.surprise = error
+                return Finding.SURPRISE
+            self.least_floor = min(size, max(self.least_floor or 0.0, float(np.linalg.norm(error - earlier)) / 2**0.5))
+            if error @ earlier > self._ceiling() ** 2:
+                return Finding.RIG_CHANGED if command == self.best_command else Finding.HARM
+        if self.predicted is not None and earlier is None:
+            self._note_miss(float(np.linalg.norm(error - self.predicted)) / 2**0.5)
+        self.errors = [*self.errors[-FLOOR_TRIALS:], size]
+        if size < self.best_error:
+            self.best_command, self.best_error = command, size
+        return Finding.SOUND
+
+    def adapt_gain(self, error: Vector) -> None:
+        """Had the last step been `gain / (1 - overlap)`, nothing of the last error would be left in this one.
+
+        Noise makes the overlap negative, so the gain then falls as 1/k, which is averaging. Any error that
+        repeats brings it back.
+        """
+        if self.previous is not None:
+            self.gain = next_gain(self.gain, self.previous, error)
+        self.previous = error
+
+    def _ceiling(self) -> float:
+        return SURPRISE * max(self.best_error, self.least_floor or 0.0)
+
+    def _note_miss(self, miss: float) -> None:
+        self.misses = [*self.misses[1 - FLOOR_TRIALS :], miss]
+        spread = float(np.sqrt(np.mean(np.square(self.misses))))
+        self.least_floor = spread if self.least_floor is None else min(self.least_floor, spread)
+
+
+def next_gain(gain: float, previous: Vector, error: Vector) -> float:
+    overlap = np.clip(error @ previous / (previous @ previous + 1e-300), -1.0, 0.9)
+    return float(np.clip(gain / (1 - overlap), MIN_GAIN, 1.0))
