@@ -1,0 +1,42 @@
+"""Real-time control that learns a motion from trial to trial. docs/python.md describes these names."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rtctl.analysis.export import export as export
+    from rtctl.analysis.export import trial_table as trial_table
+    from rtctl.analysis.status import status as status
+    from rtctl.replay.exact import replay_logbook as replay_logbook
+    from rtctl.service.rollback import reset as reset
+    from rtctl.service.rollback import rollback as rollback
+    from rtctl.service.runs import check as check
+    from rtctl.service.runs import run as run
+    from rtctl.service.session import Session as Session
+    from rtctl_safety.errors import InputError as InputError
+    from rtctl_safety.errors import RunError as RunError
+
+# Loaded on first use, so that the loop process and `rtctl --help` import none of it.
+_HOMES = {
+    "InputError": "rtctl_safety.errors",
+    "RunError": "rtctl_safety.errors",
+    "Session": "rtctl.service.session",
+    "check": "rtctl.service.runs",
+    "export": "rtctl.analysis.export",
+    "replay_logbook": "rtctl.replay.exact",
+    "reset": "rtctl.service.rollback",
+    "rollback": "rtctl.service.rollback",
+    "run": "rtctl.service.runs",
+    "status": "rtctl.analysis.status",
+    "trial_table": "rtctl.analysis.export",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rtctl' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -76,9 +76,7 @@ class TickWriter:
             for message, time in zip(messages, seconds.tolist(), strict=True):
                 if 0 <= time < _MAX_SECONDS:
                     self._now_ns = self._start_ns + round(time * 1e9)
-                self._mcap.add_message(
-                    self._channel, self._now_ns, message.tobytes(), self._now_ns, self._ticks
-                )
+                self._mcap.add_message(self._channel, self._now_ns, message.tobytes(), self._now_ns, self._ticks)
                 self._ticks += 1
                 unflushed_ticks = self._ticks - self._flushed_ticks
                 if unflushed_ticks >= FLUSH_TICKS or self._now_ns - self._flushed_ns >= FLUSH_NS:

@@ -1,0 +1,5 @@
+import sys
+
+from rtctl.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""What a logbook says: status, tables and plots. Nothing here writes to it."""

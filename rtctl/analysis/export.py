@@ -1,0 +1,57 @@
+"""A trial as a table, one row per tick."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtctl.analysis.output import writing
+from rtctl.control.plan import Stage, trial_span
+from rtctl.logbook.book import Logbook
+from rtctl.logbook.segment import read_segment
+from rtctl_safety.errors import InputError
+
+_FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def trial_table(logbook: str | Path, trial: int) -> dict[str, NDArray[Any]]:
+    """The columns of `rtctl export`, by name. Time is zero at the start of the motion."""
+    with Logbook.open(Path(logbook)) as book:
+        segment = read_segment(book.folder, book.file(book.trial(trial).file))
+        names, driven = book.fact("names"), book.fact("driven")
+    span = trial_span(segment.ticks) if segment else slice(0, 0)
+    if segment is None or span.stop - span.start < 2:
+        raise InputError(f"{logbook}: trial {trial} ended before any tick of it was saved")
+    # A round trip is known only when it is over, so the next sample carries it, and the last tick has none.
+    ticks, following = segment.ticks[span][:-1], segment.ticks[span][1:]["sample"]["head"]
+    sample, command = ticks["sample"], ticks["command"]
+    head, simulated = sample["head"], segment.opening["simulated"]
+    motion_start = next(iter(segment.plans.values()))["head"]["motion_start"]
+    round_trips = np.where(following["sequence"] == head["sequence"] + 1, following["round_trip"], np.nan)
+    table = {
+        "time_s": (head["time"] - head["time"][0] + ticks["trace"]["phase"][0] - motion_start).round(9) + 0.0,
+        "stage": np.array([stage.name.lower() for stage in Stage])[ticks["trace"]["stage"]],
+        "round_trip_s": round_trips,
+    }
+    if simulated:
+        table["true_phase_s"] = sample["truth"]["phase"]
+    efforts = ticks["efforts"]["feedforward"], ticks["efforts"]["feedback"], command["values"]["value"]
+    for joint, name in enumerate(names):
+        table[f"{name}.reference"] = command["targets"]["value"][:, joint]
+        table[f"{name}.position"] = sample["readings"]["value"][:, joint]
+        for column, values in zip(("feedforward", "feedback", "command"), efforts, strict=True):
+            table[f"{name}.{column}"] = values[:, driven.index(joint)] if joint in driven else np.zeros(len(ticks))
+        if simulated:
+            table[f"{name}.true_position"] = sample["truth"]["positions"]["value"][:, joint]
+    return table
+
+
+def export(logbook: str | Path, trial: int, out: str | Path) -> None:
+    """Write `trial_table` as CSV, with every digit."""
+    table = trial_table(logbook, trial)
+    with writing(Path(out), Path(logbook)) as path, path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(f"'{name}" if name.startswith(_FORMULA_MARKS) else name for name in table)
+        writer.writerows(zip(*(column.tolist() for column in table.values()), strict=True))

@@ -1,0 +1,29 @@
+"""Files that a user asks for appear whole or not at all, and never replace a part of the logbook."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rtctl.logbook.folder import BETWEEN, DATABASE, EVENTS, INPUTS, TRIALS
+from rtctl_safety.errors import InputError
+
+
+@contextmanager
+def writing(out: Path, logbook: Path | None = None) -> Iterator[Path]:
+    """Yields the path to write to."""
+    target = out.resolve()
+    for part in (DATABASE, EVENTS, INPUTS, TRIALS, BETWEEN) if logbook else ():
+        if logbook and target.is_relative_to((logbook / part).resolve()):
+            raise InputError(f"{out}: that is a part of the logbook; choose another place")
+    is_stream = out.exists() and not out.is_file()
+    draft = out if is_stream else target.with_name(f".{os.getpid()}-{target.name}")
+    try:
+        yield draft
+        if not is_stream:
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"{out}: it cannot be written: {error.strerror}") from error
+    finally:
+        if not is_stream and draft.exists():
+            draft.unlink()

@@ -1,0 +1,22 @@
+"""Where a logbook stands."""
+
+from pathlib import Path
+from typing import Any
+
+from rtctl.logbook.book import Logbook
+
+
+def status(logbook: str | Path) -> dict[str, Any]:
+    """The baseline, the command that runs next, and every trial, decision and command."""
+    with Logbook.open(Path(logbook)) as book:
+        decisions = book.decisions()
+        return {
+            "baseline_command": decisions[-1].baseline,
+            "active_command": decisions[-1].active,
+            "latched_fault": book.fact("latched_fault"),
+            "trials": [vars(trial) for trial in book.trials()],
+            "decisions": [vars(decision) for decision in decisions],
+            "commands": book.commands(),
+            "models": [{"name": name, **parameters["summary"]} for name, _, parameters in book.models()],
+            "runs": book.runs(),
+        }

@@ -1,0 +1,39 @@
+"""The command line. Exit status: 0 done; 1 a fault ended the run or a check failed; 2 bad input.
+
+Commands import what they need when they run, so that `--help` and `status` answer at once.
+"""
+
+import sys
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from rtctl.cli import files, host, logbooks, trials
+from rtctl_safety.errors import InputError, RunError
+
+app = App(
+    name="rtctl",
+    help="Real-time control that learns a motion from trial to trial.",
+    version=lambda: version("rtctl"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+for module in (trials, logbooks, files, host):
+    for command in module.COMMANDS:
+        app.command(command)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        return app(arguments, exit_on_error=False, print_error=False) or 0
+    except (CycloptsError, InputError) as error:
+        return _fail(str(error), 2)
+    except RunError as error:
+        return _fail(str(error), 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 1)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"rtctl: {message}", file=sys.stderr)
+    return status

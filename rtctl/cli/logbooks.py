@@ -1,0 +1,59 @@
+"""The commands that work on a logbook alone."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import rtctl
+from rtctl.cli.output import TRIAL_HEADER, print_json, trial_line
+
+
+def status(logbook: Path, *, json: bool = False) -> None:
+    """Show a logbook's trials, its baseline and the command that runs next."""
+    found = rtctl.status(logbook)
+    if json:
+        print_json(found)
+        return
+    decisions = {decision["trial"]: decision for decision in found["decisions"]}
+    print(
+        TRIAL_HEADER,
+        *(trial_line(trial, decisions.get(trial["index"])) for trial in found["trials"]),
+        sep="\n",
+    )
+    for model in found["models"][-1:]:
+        print(f"model: {model['name']}; {model['text']}")
+    print(f"baseline: command {found['baseline_command']}; next to run: command {found['active_command']}")
+    if found["latched_fault"]:
+        print(f"latched fault: {found['latched_fault']}")
+
+
+def export(logbook: Path, *, trial: int, out: Path) -> None:
+    """Write one trial as CSV, a row for each tick."""
+    rtctl.export(logbook, trial, out)
+
+
+def rollback(logbook: Path, *, to: int | None = None, json: bool = False) -> None:
+    """Make the baseline, or the command named by --to, the next one to run."""
+    decision = rtctl.rollback(logbook, to)
+    if json:
+        print_json({"baseline_command": decision.baseline, "active_command": decision.active})
+    else:
+        print(f"next to run: command {decision.active}")
+
+
+def replay(logbook: Path, *, json: bool = False) -> int:
+    """Feed every recorded tick through the controller again, and compare bit for bit."""
+    found = rtctl.replay_logbook(logbook)
+    if json:
+        print_json(asdict(found))
+    else:
+        print(f"{found.ticks_compared} ticks are identical" + ("" if found.identical else f", but {found.difference}"))
+    return 0 if found.identical else 1
+
+
+def reset(logbook: Path) -> None:
+    """Clear the latched fault that keeps real hardware from arming."""
+    fault = rtctl.reset(logbook)
+    print(f"cleared: {fault}" if fault else "no fault was latched")
+
+
+COMMANDS = (status, export, rollback, replay, reset)

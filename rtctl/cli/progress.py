@@ -1,0 +1,82 @@
+"""Shows a run's events: a spinner for what is going on, and a line for each trial."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from rich.console import Console
+from rich.prompt import Confirm
+
+from rtctl.cli.output import TRIAL_HEADER, trial_line
+
+if TYPE_CHECKING:
+    from rtctl.logbook.entries import Trial
+
+
+class Progress:
+    def __init__(self, lines_to_stderr: bool) -> None:
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._status = self._console.status("planning, and compiling if this is the first run")
+        self._to_stderr = lines_to_stderr
+        self._trial: dict[str, Any] | None = None
+
+    def __enter__(self) -> Self:
+        self._status.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._status.stop()
+        self._finish_line(None)
+
+    def __call__(self, event: dict[str, Any]) -> None:
+        match event["event"]:
+            case "run started":
+                rig = "simulated rig" if event["simulated"] else "REAL HARDWARE"
+                self._say(f"{rig}, in {'lockstep' if event['lockstep'] else 'real time'}")
+                if event["refused"]:
+                    self._say(f"running without {', '.join(event['refused'])}; see `rtctl doctor`")
+                self._say(TRIAL_HEADER)
+            case "arming":
+                self._status.update("moving to the start")
+            case "slowed run":
+                self._status.update("running the new motion once at half speed")
+            case "trial started":
+                self._status.update(f"running trial {event['index']}")
+            case "trial":
+                self._trial = event
+                self._status.update("learning")
+                if not event["valid"]:
+                    self._finish_line(None)
+            case "decision":
+                self._finish_line(event)
+            case "run ended" if event["device_error"]:
+                self._console.print(f"the device said: {event['device_error']}")
+
+    def ask(self, question: str) -> bool:
+        self._status.stop()
+        try:
+            return Confirm.ask(question, console=self._console, default=False)
+        except EOFError:
+            return False
+        finally:
+            self._status.start()
+
+    def ask_outcome(self, trial: "Trial", count: int) -> Sequence[float]:
+        self._status.stop()
+        while True:
+            try:
+                values = [float(word) for word in self._console.input(f"Outcome of trial {trial.index}: ").split()]
+            except ValueError:
+                values = []
+            if len(values) == count:
+                self._status.start()
+                return values
+            self._console.print(f"Type {count} numbers, with decimal points and with spaces between them.")
+
+    def _finish_line(self, decision: dict[str, Any] | None) -> None:
+        if self._trial is not None:
+            self._say(trial_line(self._trial, decision))
+        self._trial = None
+
+    def _say(self, line: str) -> None:
+        print(line, file=sys.stderr if self._to_stderr else sys.stdout, flush=True)

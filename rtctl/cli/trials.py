@@ -1,0 +1,127 @@
+"""The commands that plan and run an experiment."""
+
+import functools
+import signal
+import sys
+from datetime import datetime
+from pathlib import Path
+
+import rtctl
+from rtctl.cli.output import print_json
+
+
+def demo(
+    *, logbook: Path | None = None, trials: int = 7, lockstep: bool = False, seed: int = 0, json: bool = False
+) -> None:
+    """Learn a swing on the packaged simulated arm, and plot the error by trial.
+
+    Parameters
+    ----------
+    logbook
+        Where to keep the trials. By default, a new folder under ./logbooks.
+    trials
+        How many valid trials to run.
+    lockstep
+        Simulate as fast as possible, not in real time.
+    seed
+        Of the simulator's noise.
+    json
+        Print the logbook's status as JSON at the end.
+    """
+    from rtctl.config.examples import example
+
+    logbook = logbook or Path("logbooks", f"demo-{datetime.now():%Y%m%d-%H%M%S}")
+    run(example("arm7/swing.toml"), logbook=logbook, trials=trials, lockstep=lockstep, seed=seed, json=json)
+    from rtctl.analysis.plot import plot_errors
+
+    plot_errors(logbook, logbook / "error.png")
+    print(f"Error by trial is plotted in {logbook / 'error.png'}", file=sys.stderr if json else sys.stdout)
+
+
+def check(experiment: Path, *, json: bool = False) -> None:
+    """Validate, plan and rehearse an experiment without moving anything.
+
+    Parameters
+    ----------
+    experiment
+        The TOML file.
+    json
+        Print the findings as JSON.
+    """
+    found = rtctl.check(experiment)
+    if json:
+        print_json(found)
+        return
+    print(f"{experiment} fits its limits: a motion of {found['motion_s']:.3g} s in a cycle of {found['cycle_s']:.3g} s")
+    for name, speed in found["peak_velocity"].items():
+        effort = found["peak_feedforward"].get(name)
+        print(
+            f"  {name}: peak velocity {speed:.3g}, "
+            + ("not driven" if effort is None else f"peak feedforward {effort:.3g}")
+        )
+    if found["contraction"] is not None:
+        print(f"contraction margin {found['contraction']:.2f} before any fit (below 1, updates shrink the error)")
+
+
+def run(
+    experiment: Path,
+    *,
+    logbook: Path,
+    trials: int,
+    lockstep: bool = False,
+    seed: int = 0,
+    warm_start: Path | None = None,
+    armed: bool = False,
+    json: bool = False,
+) -> None:
+    """Run more valid trials, learning between them. An existing logbook is resumed.
+
+    Parameters
+    ----------
+    experiment
+        The TOML file.
+    logbook
+        The folder that keeps trials, commands and decisions.
+    trials
+        How many valid trials to add.
+    lockstep
+        Simulate as fast as possible, not in real time.
+    seed
+        Of the simulator's noise.
+    warm_start
+        A logbook of the same rig, whose fitted model gives the first command.
+    armed
+        Arm real hardware without asking.
+    json
+        Print the logbook's status as JSON at the end.
+    """
+    from rtctl.cli.progress import Progress
+    from rtctl.config.experiment import load_experiment
+    from rtctl.service.interrupts import ENDING_SIGNALS
+
+    for number in ENDING_SIGNALS:
+        if number == signal.SIGINT or signal.getsignal(number) == signal.SIG_DFL:  # nohup keeps its meaning
+            signal.signal(number, signal.default_int_handler)
+    outcome, terminal = (
+        load_experiment(experiment).learning.outcome,
+        sys.stdin is not None and sys.stdin.isatty(),
+    )
+    with Progress(lines_to_stderr=json) as progress:
+        measure = functools.partial(progress.ask_outcome, count=len(outcome.target)) if outcome and terminal else None
+        rtctl.run(
+            experiment,
+            logbook,
+            trials,
+            lockstep=lockstep,
+            seed=seed,
+            warm_start=warm_start,
+            armed=armed,
+            ask=progress.ask if terminal else None,
+            measure_outcome=measure,
+            listener=progress,
+        )
+    if json:
+        print_json(rtctl.status(logbook))
+
+
+COMMANDS = (demo, check, run)

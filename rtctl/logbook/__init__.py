@@ -1,0 +1,1 @@
+"""The folder that holds an experiment's trials, commands and decisions."""

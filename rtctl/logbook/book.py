@@ -1,0 +1,214 @@
+"""Reads and writes a logbook's database. Each write is one transaction, and nothing is ever rewritten."""
+
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from rtctl.logbook import folder as layout
+from rtctl.logbook.entries import Decision, FileEntry, Trial
+from rtctl_drivers.messages import pack, unpack
+from rtctl_safety.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from rtctl_safety.compiled import Matrix
+
+
+@contextmanager
+def storage_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise RunError(f"{folder}: the logbook cannot be read or written: {error}") from error
+
+
+class Logbook:
+    def __init__(self, folder: Path, database: sqlite3.Connection, lock: int | None = None) -> None:
+        self.folder, self._database, self._lock = folder, database, lock
+
+    @classmethod
+    def open(cls, folder: Path, write: bool = False) -> Self:
+        with storage_errors(folder):
+            book = cls(folder, layout.open_database(folder))
+            try:
+                book._lock = layout.lock(folder) if write else None
+            except BaseException:
+                book.close()
+                raise
+        return book
+
+    @classmethod
+    def create(cls, folder: Path, inputs: Sequence[Path], facts: dict[str, Any], baseline: "Matrix") -> Self:
+        """The first of `inputs` is the experiment."""
+        with storage_errors(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            lock = layout.lock(folder)
+            try:
+                layout.require_room_for_new(folder)
+                with closing(layout.begin_database(folder)) as database:
+                    draft, places = cls(folder, database), layout.copy_inputs(folder, inputs)
+                    with draft.transaction():
+                        draft.set_facts(**facts, inputs=list(places.values()))
+                        first = draft.add_command(baseline, None, "baseline")
+                        draft.add_decision(Decision("baseline", None, first, first))
+                layout.finish_database(folder)
+                return cls(folder, layout.open_database(folder), lock)
+            except BaseException:
+                os.close(lock)
+                raise
+
+    def close(self) -> None:
+        self._database.close()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """The `add_` and `set_` methods belong inside one."""
+        with storage_errors(self.folder), self._database:
+            yield
+
+    def fact(self, name: str) -> Any:
+        """None if there is no such fact."""
+        rows = self._ask("SELECT value FROM facts WHERE name = ?", name)
+        return self._unpack(rows[0][0]) if rows else None
+
+    def set_facts(self, **facts: Any) -> None:
+        rows = [(name, pack(value)) for name, value in facts.items()]
+        self._database.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
+
+    def command(self, number: int) -> "Matrix":
+        rows = self._ask("SELECT sha256, feedforward FROM commands WHERE id = ?", number)
+        if not rows:
+            raise InputError(
+                f"{self.folder}: there is no command {number}; they go from 0 to {len(self.commands()) - 1}"
+            )
+        if hashlib.sha256(rows[0][1]).hexdigest() != rows[0][0]:
+            raise RunError(f"{self.folder}: command {number} is damaged")
+        return self._unpack(rows[0][1])
+
+    def commands(self) -> list[dict[str, Any]]:
+        rows = self._ask("SELECT id, parent, origin FROM commands ORDER BY id")
+        return [{"id": number, "parent": parent, "origin": origin} for number, parent, origin in rows]
+
+    def add_command(self, table: "Matrix", parent: int | None, origin: str) -> int:
+        data, number = pack(table), self._next("commands")
+        self._insert("commands", number, parent, origin, hashlib.sha256(data).hexdigest(), data)
+        return number
+
+    def trials(self, first: int = 0, last: int | None = None) -> list[Trial]:
+        rows = self._ask(
+            "SELECT * FROM trials WHERE id BETWEEN ? AND ? ORDER BY id",
+            first,
+            2**62 if last is None else last,
+        )
+        return [Trial(*row[:3], bool(row[3]), *row[4:6], json.loads(row[6])) for row in rows]  # type: ignore[call-arg]
+
+    def trial(self, index: int) -> Trial:
+        if not 0 <= index < self.next_trial():
+            raise InputError(f"{self.folder}: there is no trial {index}; the logbook holds {self.next_trial()}, from 0")
+        return self.trials(index, index)[0]
+
+    def next_trial(self) -> int:
+        return self._next("trials")
+
+    def add_trial(self, trial: Trial) -> None:
+        row = trial.index, trial.command, trial.file, trial.valid, trial.reason, trial.rms_error
+        self._insert("trials", *row, json.dumps(trial.metrics))
+
+    def decisions(self, last: int = -1) -> list[Decision]:
+        """The `last` so many, or all, oldest first."""
+        rows = self._ask(
+            "SELECT kind, trial, active, baseline, reasons, figures FROM decisions ORDER BY id DESC LIMIT ?",
+            last,
+        )
+        return [
+            Decision(kind, trial, active, baseline, tuple(json.loads(reasons)), json.loads(figures))
+            for kind, trial, active, baseline, reasons, figures in reversed(rows)
+        ]
+
+    def latest(self) -> Decision:
+        return self.decisions(1)[0]
+
+    def undecided_trial(self) -> Trial | None:
+        """The last trial, if it is valid, ran the active command, and has not been learned from."""
+        for trial in self.trials(self.next_trial() - 1):
+            decided = self._ask("SELECT 1 FROM decisions WHERE trial = ?", trial.index)
+            if trial.valid and not decided and trial.command == self.latest().active:
+                return trial
+        return None
+
+    def add_decision(self, decision: Decision) -> None:
+        texts = json.dumps(decision.reasons), json.dumps(decision.figures)
+        self._insert(
+            "decisions",
+            None,
+            _now(),
+            decision.kind,
+            decision.trial,
+            decision.active,
+            decision.baseline,
+            *texts,
+        )
+
+    def files(self) -> list[FileEntry]:
+        """In the order in which they were written."""
+        return [FileEntry(*row) for row in self._ask("SELECT * FROM files ORDER BY rowid")]
+
+    def file(self, path: str) -> FileEntry:
+        return FileEntry(*self._ask("SELECT * FROM files WHERE path = ?", path)[0])
+
+    def add_file(self, entry: FileEntry) -> None:
+        self._insert("files", *entry)
+
+    def runs(self) -> list[dict[str, Any]]:
+        rows = self._ask("SELECT id, started, ending, conditions FROM runs ORDER BY id")
+        return [{"id": row[0], "started": row[1], "ending": row[2], **json.loads(row[3])} for row in rows]
+
+    def add_run(self, conditions: dict[str, Any]) -> int:
+        number = self._next("runs")
+        self._insert("runs", number, _now(), json.dumps(conditions), None)
+        return number
+
+    def set_ending(self, run: int, ending: str) -> None:
+        self._database.execute("UPDATE runs SET ending = ? WHERE id = ?", (ending, run))
+
+    def add_model(self, name: str, trial: int | None, mjcf: str, parameters: dict[str, Any]) -> None:
+        self._insert("models", name, trial, mjcf, pack(parameters))
+
+    def models(self) -> list[tuple[str, str, dict[str, Any]]]:
+        """Name, MJCF and parameters, oldest first."""
+        rows = self._ask("SELECT name, mjcf, parameters FROM models ORDER BY rowid")
+        return [(name, mjcf, self._unpack(parameters)) for name, mjcf, parameters in rows]
+
+    def _ask(self, query: str, *values: Any) -> list[Any]:
+        with storage_errors(self.folder):
+            return self._database.execute(query, values).fetchall()
+
+    def _next(self, table: str) -> int:
+        return self._ask(f"SELECT coalesce(max(id) + 1, 0) FROM {table}")[0][0]
+
+    def _insert(self, table: str, *values: Any) -> None:
+        self._database.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", values)
+
+    def _unpack(self, data: bytes) -> Any:
+        try:
+            return unpack(data)
+        except ValueError as error:
+            raise RunError(f"{self.folder}: the database is damaged: {error}") from error
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")

@@ -1,0 +1,1 @@
+"""Feeds a logbook through the same code again, and compares."""

@@ -1,0 +1,1 @@
+"""The trial cycle: it starts the rig, records it, and commits what the learner proposes and the gate accepts."""

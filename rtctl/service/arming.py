@@ -1,0 +1,57 @@
+"""What must be so before a rig is powered."""
+
+import math
+from typing import Any
+
+from rtctl.plan.homing import park_pose
+from rtctl.plan.limits import is_gravity_loaded
+from rtctl.plan.planner import Planned
+from rtctl_drivers.driver import Description
+from rtctl_drivers.handshake import find_mismatch
+from rtctl_safety.errors import InputError
+
+
+def require_fit_to_arm(planned: Planned, device: Description, lockstep: bool) -> None:
+    experiment = planned.experiment
+    if mismatch := find_mismatch(planned.wanted, device):
+        raise InputError(mismatch)
+    if not device.simulated:
+        if lockstep:
+            raise InputError("real hardware cannot run in lockstep")
+        _require_every_limit(planned)
+    if experiment.stop.kind == "fade" and device.unaided == "brake":
+        raise InputError('stop.kind = "fade" is for a rig that must not lock, but this device brakes when it stops')
+    if device.unaided == "limp" and is_gravity_loaded(planned.model, planned.limits, planned.cycle.motion):
+        if not experiment.stop.may_fall:
+            raise InputError(
+                "gravity loads this rig and its device goes limp unaided, so it falls if the driver dies or a "
+                "sensor fails; keep its way down clear, and acknowledge that with stop.may_fall = true"
+            )
+        if experiment.stop.kind == "hold" and park_pose(planned) is None:
+            raise InputError("this device has no brake, so stop.park must give a pose where the rig rests unpowered")
+
+
+def refuse_injection_on_hardware(planned: Planned) -> None:
+    """Checked before the driver is built, so that it never opens the device."""
+    driver = planned.experiment.driver or {"kind": "sim"}
+    if driver["kind"] != "sim" and "faults" in driver:
+        raise InputError(f"driver.faults is for the simulator; faults are never injected into {driver['kind']}")
+
+
+def _require_every_limit(planned: Planned) -> None:
+    measured, commanded = planned.limits.measured, planned.limits.commanded
+    endless, mechanism = planned.experiment.limits.endless_joints, planned.model.mechanism
+    widths = [
+        0.0 if name in endless else limit.upper - limit.lower
+        for name, limit in zip(planned.names, measured, strict=True)
+    ]
+    needed: list[tuple[str, list[str], Any]] = [
+        ("limits.position (or limits.endless_joints)", planned.names, widths),
+        ("limits.velocity", planned.names, measured["speed"]),
+    ]
+    if planned.experiment.mode == "torque":
+        needed.append(("limits.torque_rate", mechanism.driven_names, commanded["rise"]))
+        needed.append(("limits.continuous_torque", mechanism.driven_names, commanded["continuous"]))
+    for key, names, values in needed:
+        if unset := [name for name, value in zip(names, values, strict=True) if math.isinf(value)]:
+            raise InputError(f"real hardware does not arm with a limit left unset: give {key} for {', '.join(unset)}")

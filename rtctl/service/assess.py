@@ -1,0 +1,82 @@
+"""Whether a trial counts, and what it measured."""
+
+from typing import Any
+
+import numpy as np
+
+from rtctl.control.plan import Stage, trial_span
+from rtctl.logbook.entries import Trial
+from rtctl.logbook.segment import Segment
+from rtctl_safety.compiled import Matrix, Records
+from rtctl_safety.faults import describe
+from rtctl_safety.modes import Mode
+
+MAX_GAP_S = 0.02
+MAX_GAP_TICKS = 2  # at rates so low that this is longer
+RATE_TOLERANCE = 0.03
+UNFINISHED = "it was interrupted, and what had been saved of it was recovered"
+
+
+def assess(index: int, command: int, file: str, segment: Segment | None, names: list[str]) -> Trial:
+    ticks: Any = segment.ticks[trial_span(segment.ticks)] if segment else []
+    if segment is None or not len(ticks):
+        return Trial(
+            index,
+            command,
+            file,
+            False,
+            _why_ended(segment.ticks[-1], names) if segment and len(segment.ticks) else UNFINISHED,
+            None,
+        )
+    period = float(segment.opening["limits"]["rig"]["period"])
+    motion = ticks[ticks["trace"]["stage"] == Stage.MOTION]
+    targets = motion["command"]["targets"]["value"]
+    metrics = _timing(ticks[ticks["trace"]["mode"] == Mode.RUNNING], period) | {
+        "rms_feedback": _rms(motion["efforts"]["feedback"]),
+        "limited_ticks": int(np.count_nonzero(ticks["trace"]["limited"])),
+    }
+    if segment.opening["simulated"]:
+        metrics["true_rms_error"] = _rms(motion["sample"]["truth"]["positions"]["value"] - targets)
+    finished = ticks[-1]["trace"]["mode"] == Mode.HOLDING
+    reason = _why_mistimed(metrics, period) if finished else _why_ended(ticks[-1], names)
+    error = _rms(motion["sample"]["readings"]["value"] - targets)
+    return Trial(index, command, file, reason is None, reason, error, metrics)
+
+
+def _why_ended(last: Any, names: list[str]) -> str:
+    fault = last["command"]["head"]["fault"]
+    if fault["code"]:
+        return f"fault: {describe(fault, names)}"
+    return "it was stopped" if last["trace"]["mode"] in (Mode.STOPPING, Mode.DISABLED) else UNFINISHED
+
+
+def _why_mistimed(metrics: dict[str, Any], period: float) -> str | None:
+    allowed = max(MAX_GAP_S, MAX_GAP_TICKS * period)
+    if metrics["longest_gap_s"] > allowed + 1e-9:
+        return f"it has a gap of {1e3 * metrics['longest_gap_s']:.1f} ms (limit {1e3 * allowed:g} ms)"
+    if abs(metrics["period_s"] / period - 1) > RATE_TOLERANCE:
+        return f"the driver ran at {1 / metrics['period_s']:.4g} Hz, not {1 / period:g} Hz"
+    return None
+
+
+def _timing(ticks: Records, period: float) -> dict[str, Any]:
+    """A gap is a time without a fresh command at the driver, whether samples or commands went missing."""
+    head = ticks["sample"]["head"]
+    if len(head) < 3:
+        return {}
+    steps = np.diff(head["time"])
+    acted_on = np.interp(head["answered"][1:], head["sequence"], head["time"])
+    round_trips = head["round_trip"][1:][np.isfinite(head["round_trip"][1:])]
+    usual = steps[steps < 1.5 * np.median(steps)]
+    return {
+        "period_s": float(usual.mean()),
+        "longest_gap_s": max(0.0, round(float((head["time"][1:] - acted_on).max()) - period, 9)),
+        "missed_ticks": round((head["time"][-1] - head["time"][0]) / period) + 1 - len(np.unique(head["answered"])),
+        "round_trip_median_s": float(np.median(round_trips)) if len(round_trips) else None,
+        "round_trip_p99_s": float(np.percentile(round_trips, 99)) if len(round_trips) else None,
+    }
+
+
+def _rms(values: Matrix) -> float | None:
+    finite = values[np.isfinite(values)]
+    return float(np.sqrt(np.mean(finite**2))) if len(finite) else None

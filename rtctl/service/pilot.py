@@ -1,0 +1,117 @@
+"""Takes the rig through arming, the way to the start, a trial and the stop."""
+
+import numpy as np
+
+from rtctl.control.plan import Plan
+from rtctl.plan import homing
+from rtctl.plan.planner import Planned
+from rtctl.service.recorder import Recorder
+from rtctl_safety.compiled import Matrix, Record, Records, Vector
+from rtctl_safety.errors import InputError, RunError, about
+from rtctl_safety.faults import describe
+from rtctl_safety.modes import Event, Mode
+
+AT_REST = 0.002  # of the tracking limit: the most that a joint may move in one coast
+NEAR_START = 0.2  # of the tracking limit
+
+
+class Stopped(RunError):
+    """Someone stopped the rig."""
+
+
+def first_move(planned: Planned, tick: Record, table: Matrix) -> Plan:
+    """The move that arming begins with. Raises InputError if the rig cannot be armed where `tick` saw it."""
+    pose = tick["sample"]["readings"]["value"].copy()
+    for name, position, limit in zip(planned.names, pose, planned.limits.measured, strict=True):
+        if not limit.lower <= position <= limit.upper:
+            raise InputError(
+                f"{name} stands at {position:.4g}, outside its range of {limit.lower:g} to {limit.upper:g}; "
+                "bring it inside by hand"
+            )
+    if not planned.returns:
+        return homing.coast(planned)
+    with about("on the straight way from where the rig stands to the start"):
+        return homing.move_to(planned, pose, planned.start, table[-1] - planned.nominal[-1])
+
+
+class Pilot:
+    def __init__(self, planned: Planned, recorder: Recorder) -> None:
+        self._planned, self._recorder = planned, recorder
+        self._at_start = False
+        self._turns: Vector | float = 0.0
+
+    @property
+    def mode(self) -> Mode:
+        return Mode(self._recorder.last["trace"]["mode"])
+
+    @property
+    def fault(self) -> str | None:
+        fault = self._recorder.last["command"]["head"]["fault"]
+        return describe(fault, self._planned.names) if fault["code"] else None
+
+    @property
+    def heat(self) -> float:
+        return float(self._recorder.last["trace"]["heat"])
+
+    def arm(self, table: Matrix) -> None:
+        self._turns = 0.0
+        self._play(Event.ARM, first_move(self._planned, self._recorder.last, table))
+        self._at_start = self._planned.returns
+
+    def go_to_start(self) -> None:
+        if not self._at_start:
+            self._come_to_rest()
+            pose = self._recorder.last["sample"]["readings"]["value"].copy()
+            self._turns = homing.whole_turns(self._planned, pose)
+            self._play(Event.HOME, homing.move_to(self._planned, pose, self._planned.start + self._turns))
+            self._at_start = True
+
+    def run_slowed(self) -> None:
+        self._play(Event.HOME, homing.slowed(self._planned))
+
+    def run_trial(self, index: int, command: int, table: Matrix) -> None:
+        """A fault or a stop raises nothing here, as the trial must be filed first."""
+        plan = self._planned.cycle.plan(table, self._planned.limits, index, self._turns)
+        self._at_start = self._planned.returns
+        self._recorder.perform(Event.RUN, plan, command)
+
+    def require_holding(self) -> None:
+        if self.fault:
+            raise RunError(f"fault: {self.fault}")
+        if self.mode != Mode.HOLDING:
+            raise Stopped("the rig was stopped")
+
+    def park(self) -> None:
+        goal = homing.park_pose(self._planned)
+        if goal is not None and self.mode == Mode.HOLDING:
+            if not self._planned.returns:
+                self._come_to_rest()
+            held = self._recorder.last["command"]["targets"]["value"]
+            self._at_start = False
+            self._play(Event.HOME, homing.move_to(self._planned, held, goal + self._turns))
+
+    def stop(self) -> None:
+        self._recorder.perform(Event.STOP)
+
+    def reset(self) -> None:
+        self._recorder.perform(Event.RESET)
+
+    def _play(self, event: Event, plan: Plan) -> Records:
+        ticks = self._recorder.perform(event, plan)
+        self.require_holding()
+        return ticks
+
+    def _come_to_rest(self) -> None:
+        """With fewer motors than joints there is no straight way back: the rig must settle there by itself."""
+        planned, coast = self._planned, homing.coast(self._planned)
+        tracking, start = planned.limits.measured["tracking"], planned.start
+        passive = np.setdiff1d(range(len(start)), planned.model.driven)
+        for _ in range(int(planned.experiment.homing.timeout_s / homing.COAST_S) + 1):
+            positions = self._play(Event.HOME, coast)["sample"]["readings"]["value"]
+            averages = np.array([part.mean(axis=0) for part in np.array_split(positions, min(20, len(positions)))])
+            offset = np.abs(averages[-1] - start - homing.whole_turns(planned, averages[-1]))
+            if (np.ptp(averages, axis=0) < AT_REST * tracking).all() and (offset < NEAR_START * tracking)[
+                passive
+            ].all():
+                return
+        raise RunError(f"the rig did not come to rest at the start within {planned.experiment.homing.timeout_s:g} s")

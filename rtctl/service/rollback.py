@@ -1,0 +1,45 @@
+"""What an operator decides without the learner: which command runs next, which is the baseline, and a reset."""
+
+from pathlib import Path
+
+from rtctl.logbook.book import Logbook
+from rtctl.logbook.entries import Decision
+from rtctl_safety.errors import RunError
+from rtctl_safety.gate import Gate, Policy
+from rtctl_safety.limits import Limits
+
+
+def rollback(logbook: str | Path, to: int | None = None) -> Decision:
+    """Make the baseline, or command `to`, the next one to run."""
+    with Logbook.open(Path(logbook), write=True) as book:
+        return restore(book, to)
+
+
+def restore(book: Logbook, to: int | None) -> Decision:
+    """The trust region does not apply: the command is restored bit for bit, or refused by today's limits."""
+    baseline = book.latest().baseline
+    command = baseline if to is None else to
+    table, cycle = book.command(command), book.fact("cycle")
+    limits, policy = Limits(**book.fact("limits")), Policy(**book.fact("policy"))
+    gate = Gate(limits, policy, book.command(baseline), cycle["motion"][0], book.fact("names"), -cycle["motion_start"])
+    if reason := gate.check_table(table):
+        raise RunError(f"command {command} cannot be restored: {reason}")
+    # Naming the last trial keeps a later run from learning from it, which would undo this.
+    undecided = book.undecided_trial()
+    decision = Decision(
+        "rollback", undecided.index if undecided else None, command, baseline, ("asked for by the operator",)
+    )
+    with book.transaction():
+        book.add_decision(decision)
+    return decision
+
+
+def reset(logbook: str | Path) -> str | None:
+    """Clear the fault that keeps real hardware from arming. Returns what it was."""
+    with Logbook.open(Path(logbook), write=True) as book:
+        fault, latest = book.fact("latched_fault"), book.latest()
+        if fault:
+            with book.transaction():
+                book.set_facts(latched_fault=None)
+                book.add_decision(Decision("reset", None, latest.active, latest.baseline, (fault,)))
+        return fault

@@ -1,0 +1,110 @@
+"""The main job: check an experiment, or run it for so many valid trials and learn between them."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rtctl.config.experiment import load_experiment
+from rtctl.learn.learner import Learner, Lesson
+from rtctl.learn.vetting import vet_command
+from rtctl.logbook.entries import Trial
+from rtctl.plan.planner import plan_experiment
+from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
+from rtctl.service.events import Listener
+from rtctl.service.rig import commission
+from rtctl.service.session import Session
+from rtctl_drivers.driver import Description
+from rtctl_drivers.registry import find_driver
+from rtctl_safety.errors import InputError, RunError, about
+
+MAX_INVALID_IN_A_ROW = 3
+
+
+def check(experiment: str | Path) -> dict[str, Any]:
+    """Validate, plan and rehearse. Nothing moves, and no device is opened."""
+    path = Path(experiment)
+    planned = plan_experiment(path, load_experiment(path))
+    with about(path):
+        learner = Learner(planned)
+        vet_command(learner.belief, planned.baseline)
+        refuse_injection_on_hardware(planned)
+        if planned.experiment.driver is not None:
+            order = commission(planned, 0)
+            if device := find_driver(order.settings["kind"]).preview(order):
+                require_fit_to_arm(planned, device, lockstep=False)
+    cycle, mechanism = planned.cycle, planned.model.mechanism
+    speeds, efforts = np.abs(cycle.motion.velocities).max(axis=0), np.abs(planned.baseline).max(axis=0)
+    return {
+        "motion_s": cycle.motion_end - cycle.motion_start,
+        "cycle_s": float(cycle.times[-1]),
+        "peak_velocity": dict(zip(planned.names, speeds.tolist(), strict=True)),
+        "peak_feedforward": dict(zip(mechanism.driven_names, efforts.tolist(), strict=True)),
+        "contraction": learner.contraction(),
+    }
+
+
+def run(
+    experiment: str | Path,
+    logbook: str | Path,
+    trials: int,
+    *,
+    lockstep: bool = False,
+    in_process: bool = False,
+    seed: int = 0,
+    warm_start: str | Path | None = None,
+    armed: bool = False,
+    ask: Callable[[str], bool] | None = None,
+    measure_outcome: Callable[[Trial], Sequence[float]] | None = None,
+    listener: Listener | None = None,
+) -> list[Trial]:
+    """Run `trials` more valid trials, resuming `logbook` if it exists. Returns this run's trials.
+
+    Real hardware is armed if `armed` is true or `ask` says yes, and `ask` is also asked before each update.
+    """
+    if trials < 1:
+        raise InputError(f"the number of trials should be at least 1, not {trials}")
+    if load_experiment(Path(experiment)).learning.outcome and measure_outcome is None:
+        raise InputError(f"{experiment}: learning.outcome needs a terminal to ask at, or measure_outcome in Python")
+
+    def admit(device: Description) -> None:
+        if not (device.simulated or armed or (ask and ask("This is real hardware. Arm it and start moving?"))):
+            raise InputError("real hardware is armed only by an operator: answer yes at a terminal, or pass --armed")
+
+    options: dict[str, Any] = {
+        "lockstep": lockstep,
+        "in_process": in_process,
+        "seed": seed,
+        "warm_start": warm_start,
+    }
+    with Session(experiment, logbook, **options, listener=listener, admit=admit) as session:
+        must_ask = not session.device.simulated and session.planned.experiment.learning.ask_before_update
+        return _run_trials(session, trials, ask if must_ask else None, measure_outcome)
+
+
+def _run_trials(
+    session: Session,
+    wanted: int,
+    ask: Callable[[str], bool] | None,
+    measure_outcome: Callable[[Trial], Sequence[float]] | None,
+) -> list[Trial]:
+    def approve(lesson: Lesson) -> bool:
+        return ask is None or ask(f"Apply this update? {lesson.summary}")
+
+    def learn() -> None:
+        if trial := session.book.undecided_trial():
+            session.learn(measure_outcome(trial) if measure_outcome else None, approve)
+
+    learn()  # an earlier run may have ended between a trial and its update
+    session.arm()
+    done: list[Trial] = []
+    valid = invalid_in_a_row = 0
+    while valid < wanted:
+        done.append(session.run_trial())
+        valid += done[-1].valid
+        invalid_in_a_row = 0 if done[-1].valid else invalid_in_a_row + 1
+        if invalid_in_a_row == MAX_INVALID_IN_A_ROW:
+            raise RunError(f"{MAX_INVALID_IN_A_ROW} trials in a row were invalid; the last because {done[-1].reason}")
+        learn()
+    return done

@@ -1,0 +1,214 @@
+"""One run on a rig, from the handshake to the last stop."""
+
+import contextlib
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from rtctl.learn.learner import Lesson
+from rtctl.logbook.entries import Decision, Trial
+from rtctl.logbook.folder import EVENTS
+from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
+from rtctl.service.events import Listener, event_log
+from rtctl.service.filing import file_away, unfiled
+from rtctl.service.interrupts import uninterrupted
+from rtctl.service.pilot import Pilot, Stopped, first_move
+from rtctl.service.processes import ProcessRig
+from rtctl.service.recorder import Recorder, compile_recorder
+from rtctl.service.rig import InProcessRig, Rig
+from rtctl.service.rollback import restore
+from rtctl.service.study import Study
+from rtctl_drivers.driver import Description
+from rtctl_safety.compiled import Records
+from rtctl_safety.errors import InputError, RunError, about
+from rtctl_safety.modes import Event, Mode
+
+SPARE_TRIALS = 3  # the disk must have room for this many before one starts
+SPARE_BYTES = 4 << 20
+PARK_AT_HEAT = 0.75  # of the budget: the loop trips later, but only now is there enough left to park with
+UNEXPLAINED_END = "the last run ended without stopping the rig in order"
+
+
+class Session:
+    """Opening one checks everything and powers nothing. Leaving it, in any way, stops the rig.
+
+    with Session("swing.toml", "logbooks/swing") as session:
+        session.arm()
+        trial = session.run_trial()
+        decision = session.learn()
+    """
+
+    def __init__(
+        self,
+        experiment: str | Path,
+        logbook: str | Path,
+        *,
+        lockstep: bool = False,
+        in_process: bool = False,
+        seed: int = 0,
+        warm_start: str | Path | None = None,
+        listener: Listener | None = None,
+        admit: Callable[[Description], None] | None = None,
+    ) -> None:
+        """`in_process` gives the trials of `lockstep` without starting processes.
+
+        `admit` sees the device after the handshake, and may refuse it while nothing has been written.
+        """
+        if not 0 <= seed < 2**63:
+            raise InputError(f"the seed should be a whole number from 0, not {seed}")
+        lockstep |= in_process
+        self._closed = False
+        with ExitStack() as stack:
+            self._study = study = stack.enter_context(Study(Path(experiment), Path(logbook)))
+            self._rig: Rig = InProcessRig() if in_process else ProcessRig(lockstep)
+            closing_rig = stack.enter_context(ExitStack())
+            closing_rig.callback(self._rig.close)
+            self.planned = study.plan(None if warm_start is None else Path(warm_start))
+            with about(self.planned.path):
+                refused, first_ticks = self._connect(seed, lockstep, admit)
+            self.book = study.open_for_writing()
+            self._log = event_log(self.book.folder / EVENTS, listener)
+            self._begin_run({"seed": seed, "lockstep": lockstep, "refused": refused}, first_ticks)
+            closing_rig.pop_all()
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.close(error)
+
+    @property
+    def mode(self) -> Mode:
+        return self._pilot.mode
+
+    def arm(self) -> None:
+        """Power the rig and move it to the start. Nothing else arms it."""
+        if self.mode == Mode.FAULTED:
+            self._pilot.require_holding()
+        if self.mode == Mode.DISABLED:
+            self._log.info("arming", simulated=self.device.simulated)
+            self._set_latch(UNEXPLAINED_END)
+            self._pilot.arm(self._study.active_table())
+
+    def run_trial(self) -> Trial:
+        """Run the active command once. After a fault or a stop the trial is kept, and RunError is raised."""
+        if self.mode == Mode.DISABLED:
+            raise Stopped("the rig is not armed")
+        self._pilot.require_holding()
+        self._require_room()
+        command, table, index = self.book.latest().active, self._study.active_table(), self.book.next_trial()
+        self._pilot.go_to_start()
+        if not self.device.simulated and self.planned.returns and not self.book.fact("has_run_slowed"):
+            self._log.info("slowed run")
+            self._pilot.run_slowed()
+            with self.book.transaction():
+                self.book.set_facts(has_run_slowed=True)
+        self._log.info("trial started", index=index, command=command)
+        self._pilot.run_trial(index, command, table)
+        (trial,) = self._file(self._recorder.take_finished())
+        self._pilot.require_holding()
+        return trial
+
+    def learn(
+        self, outcome: Sequence[float] | None = None, approve: Callable[[Lesson], bool] | None = None
+    ) -> Decision | None:
+        """Learn from the last trial, if it is valid and has not been learned from. The rig holds meanwhile."""
+        trial = self.book.undecided_trial()
+        if trial is None:
+            return None
+        decision = self._study.learn_from(trial, outcome, approve)
+        self._log.info("decision", **vars(decision))
+        return decision
+
+    def rollback(self, to: int | None = None) -> Decision:
+        return restore(self.book, to)
+
+    def stop(self) -> None:
+        """Begin the configured stop at once. Any thread may call this."""
+        self._rig.order(Event.STOP)
+
+    def reset(self) -> None:
+        """Clear a fault. The rig stays disabled until it is armed again."""
+        fault = self._pilot.fault
+        self._pilot.reset()
+        self._set_latch(self._pilot.fault)
+        self._log.info("reset", fault=fault)
+
+    def close(self, error: BaseException | None = None) -> None:
+        """Park if all is well, stop, and keep every tick."""
+        if self._closed:
+            return
+        self._closed = True
+        try:
+            if not self._recorder.failure:
+                self._pilot.park()
+        finally:
+            with uninterrupted(), self._resources:
+                self._end_run(error)
+
+    def _connect(
+        self, seed: int, lockstep: bool, admit: Callable[[Description], None] | None
+    ) -> tuple[list[str], Records]:
+        """Returns what the system refused, and the first ticks."""
+        planned, book = self.planned, self._study.book
+        refuse_injection_on_hardware(planned)
+        compile_recorder()
+        self.device = self._rig.connect(planned, seed)
+        require_fit_to_arm(planned, self.device, lockstep)
+        if book and not self.device.simulated and (fault := book.fact("latched_fault")):
+            raise RunError(f"a fault is latched: {fault}. Check the rig, then run `rtctl reset {book.folder}`")
+        if admit:
+            admit(self.device)
+        refused, ticks = self._rig.start(planned), self._rig.collect()
+        first_move(planned, ticks[-1], self._study.active_table())
+        return refused, ticks
+
+    def _begin_run(self, conditions: dict[str, Any], first_ticks: Records) -> None:
+        conditions["simulated"] = self.device.simulated
+        with self.book.transaction():
+            self._run = self.book.add_run(conditions)
+        self._log.info("run started", run=self._run, **conditions)
+        opening = {"run": self._run, "simulated": self.device.simulated}
+        self._recorder = Recorder(self._rig, self.book.folder, self.planned.limits, opening, first_ticks)
+        self._pilot = Pilot(self.planned, self._recorder)
+
+    def _end_run(self, error: BaseException | None) -> None:
+        with contextlib.suppress(RunError):  # then the driver's own watchdog does it
+            self._pilot.stop()
+        self._recorder.close()
+        device_error = self._rig.close()
+        failure = self._recorder.failure
+        trouble = "; ".join(filter(None, [self._pilot.fault, str(failure or ""), device_error]))
+        ending = trouble or ("interrupted" if isinstance(error, KeyboardInterrupt) else str(error or "done"))
+        self._log.info("run ended", ending=ending, device_error=device_error)
+        try:
+            self._file(unfiled(self.book))
+            self._set_latch(trouble or None)
+            with self.book.transaction():
+                self.book.set_ending(self._run, ending)
+        except RunError:
+            if error is None:  # otherwise it would hide the first cause; the next run recovers the files
+                raise
+
+    def _file(self, names: list[str]) -> list[Trial]:
+        trials = file_away(self.book, names)
+        for trial in trials:
+            self._log.info("trial", **vars(trial))
+        return trials
+
+    def _set_latch(self, fault: str | None) -> None:
+        """Set before arming, so that a run which is killed leaves real hardware latched too."""
+        if not self.device.simulated:
+            with self.book.transaction():
+                self.book.set_facts(latched_fault=fault)
+
+    def _require_room(self) -> None:
+        if self._pilot.heat > PARK_AT_HEAT:
+            raise RunError(f"a motor has spent {self._pilot.heat:.0%} of its heat budget; let the rig cool")
+        needed = SPARE_BYTES + SPARE_TRIALS * len(self.planned.baseline) * self._recorder.last.itemsize
+        free = shutil.disk_usage(self.book.folder).free
+        if free < needed:
+            raise RunError(f"the disk is nearly full: {free >> 20} MiB are free, and a trial needs {needed >> 20} MiB")

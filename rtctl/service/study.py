@@ -1,0 +1,116 @@
+"""An experiment with its logbook and learner. The learner proposes, safety judges, and this commits."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from threadpoolctl import threadpool_limits
+
+from rtctl.config.experiment import load_experiment
+from rtctl.learn.belief import Belief
+from rtctl.learn.learner import Learner, Lesson
+from rtctl.learn.observation import Observation, observe_ticks
+from rtctl.learn.vetting import vet_command
+from rtctl.logbook import folder as layout
+from rtctl.logbook.book import Logbook
+from rtctl.logbook.entries import Decision, Trial
+from rtctl.logbook.segment import read_segment
+from rtctl.model.dynamics import Model
+from rtctl.model.parameters import to_mjcf, to_parameters
+from rtctl.plan.planner import Planned, plan_experiment
+from rtctl.service import identity
+from rtctl.service.filing import file_away, unfiled
+from rtctl.service.warm_start import borrow_model
+from rtctl_safety.compiled import Matrix
+from rtctl_safety.errors import InputError, RunError, about
+
+Approval = Callable[[Lesson], bool]
+
+
+class Study:
+    """Nothing is written until `open_for_writing`, so every refusal before it leaves no trace."""
+
+    def __init__(self, experiment: Path, folder: Path) -> None:
+        self._path, self._folder, self._settings = experiment, folder, load_experiment(experiment)
+        self._resources = ExitStack()
+        self._tightenings: list[str] = []
+        self.book: Logbook | None = None
+        if layout.exists(folder):
+            self.book = self._resources.enter_context(Logbook.open(folder, write=True))
+        else:
+            layout.require_room_for_new(folder)
+        self._resources.enter_context(threadpool_limits(1))  # idle BLAS threads spin, on the loop's core too
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def plan(self, warm_start: Path | None = None) -> Planned:
+        """Also rehearses the command that would run next."""
+        planned, book = plan_experiment(self._path, self._settings), self.book
+        model = None
+        if book is not None:
+            if warm_start is not None and not book.fact("warm_start"):
+                raise InputError(f"{self._folder}: it has begun already, and a warm start is for a new logbook")
+            planned, self._tightenings = identity.resume(book, planned)
+        elif warm_start is not None:
+            model = borrow_model(warm_start, planned)
+            planned = replace(planned, baseline=Belief(planned, model).first_command())
+        self.planned, self._borrowed = planned, model
+        with about(self._path):
+            self.learner = Learner(planned, book.fact("learner") if book else None, model)
+            vet_command(self.learner.belief, self.active_table())
+        return planned
+
+    def open_for_writing(self) -> Logbook:
+        if self.book is None:
+            facts = {"warm_start": self._borrowed is not None, "learner": self.learner.state()}
+            self.book = self._resources.enter_context(identity.create_logbook(self._folder, self.planned, **facts))
+            with self.book.transaction():
+                self._store_model(self.book, self._borrowed, None)
+        if self._tightenings:
+            identity.amend(self.book, self.planned, self._tightenings)
+        file_away(self.book, unfiled(self.book))
+        return self.book
+
+    def active_table(self) -> Matrix:
+        return self.planned.baseline if self.book is None else self.book.command(self.book.latest().active)
+
+    def learn_from(self, trial: Trial, outcome: Sequence[float] | None, approve: Approval | None) -> Decision:
+        book = self._writable()
+        segment = read_segment(book.folder, book.file(trial.file))
+        if segment is None:
+            raise RunError(f"trial {trial.index} has no ticks to learn from")
+        seen = observe_ticks(self.planned, segment.ticks)
+        return self.commit(trial, seen, outcome, approve)
+
+    def commit(
+        self, trial: Trial, seen: Observation, outcome: Sequence[float] | None, approve: Approval | None
+    ) -> Decision:
+        """The command, the decision and the learner's state are written together or not at all."""
+        book = self._writable()
+        lesson = self.learner.learn(trial.index, trial.command, book.command, seen, outcome)
+        kind, active = lesson.kind, trial.command if lesson.rollback_to is None else lesson.rollback_to
+        declined = lesson.table is not None and approve is not None and not approve(lesson)
+        with book.transaction():
+            if declined:
+                kind = "declined"
+            elif lesson.table is not None:
+                active = book.add_command(lesson.table, trial.command, f"learned from trial {trial.index}")
+            self._store_model(book, lesson.model, trial.index)
+            decision = Decision(kind, trial.index, active, book.latest().baseline, lesson.reasons, lesson.figures)
+            book.add_decision(decision)
+            self.learner.expect(active, declined)
+            book.set_facts(learner=self.learner.state())
+        return decision
+
+    def _writable(self) -> Logbook:
+        return self.book or self.open_for_writing()
+
+    def _store_model(self, book: Logbook, model: Model | None, trial: int | None) -> None:
+        if model is not None:
+            book.add_model(model.name, trial, to_mjcf(model), to_parameters(model, self.planned.model))
