@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+# The first call of a compiled function is slow, so no example has a deadline.
+settings.register_profile(
+    "quick", derandomize=True, max_examples=50, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_data"):
+        _skip_without_shared()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of benchmark rigs and public recordings beside the checkout."""
+    _skip_without_shared()
+    return SHARED
+
+
+def _skip_without_shared():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("../shared is absent")
