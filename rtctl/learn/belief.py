@@ -29,7 +29,7 @@ class Belief:
 
     @cached_property
     def closed_loop(self) -> ClosedLoop:
-        return ClosedLoop.of(self.planned, self.model)
+        return ClosedLoop.of(self.planned, self.model, sticky=True)
 
     @cached_property
     def survey(self) -> ClosedLoop:

@@ -1,7 +1,7 @@
 """The norm-optimal step: the bounded change of a table that best removes an error, on the linear closed loop.
 
 It minimises the weighted square error plus the square of the acceleration that the change causes, over
-bandwidth^4. So errors below the bandwidth are removed, and those above it are left.
+boldness^4. So errors below that frequency are removed, and those above it are mostly left.
 """
 
 import math
@@ -24,7 +24,7 @@ CHANGE_COST = 0.01  # of the cost of size; it only keeps the last knots, which m
 class Correction:
     """The change is zero at the first row, and linear between knots."""
 
-    def __init__(self, loop: ClosedLoop, weights: Weights, step: float, bandwidth: float) -> None:
+    def __init__(self, loop: ClosedLoop, weights: Weights, step: float, bandwidth: float, boldness: float) -> None:
         rows, self._step, self._weights = len(weights.by_row), step, weights
         self._stride = stride = max(1, min(round(1 / (KNOTS_PER_RADIAN * bandwidth * step)), rows // MIN_KNOTS))
         self._knots = np.arange(1, math.ceil((rows - 1) / stride) + 1) * stride
@@ -37,7 +37,7 @@ class Correction:
         self._diagonal = np.zeros((len(self._knots), states))
         self._diagonal[:, : loop.joints] = resample(self._times, weights.by_row, self._felt_at)
         typical = np.exp(np.log(weights.by_row).mean(axis=0))
-        self._effort = loop.acceleration.swapaxes(1, 2) * typical @ loop.acceleration / bandwidth**4
+        self._effort = loop.acceleration.swapaxes(1, 2) * typical @ loop.acceleration / boldness**4
         costs = np.zeros((len(transitions), states, states))
         costs[:, -self._inputs :, -self._inputs :] = self._effort
         self._nearest, self._points = nearest, []

@@ -13,6 +13,8 @@ UNFITTED_BANDWIDTHS = 4.0  # of the feedback's: an unknown delay must stay a sma
 FITTED_BANDWIDTHS = 20.0
 MAX_LATE_ANGLE = 2.5  # radians of fitted lateness at the bandwidth, so that a fifth of it may be wrong
 MAX_PASSES = 3
+BOLDNESS = 0.4  # of the bandwidth: above this the step tapers off, which averages the sensor's noise
+AUTHORITY = 0.25  # of the trust region: what removing the largest error at that frequency may take
 
 
 class NormOptimal(Law):
@@ -45,7 +47,7 @@ class NormOptimal(Law):
         base = min(self._starting_points(step), key=cost)
         if not np.isfinite(cost(base)):
             return step.parent
-        correction = Correction(belief.closed_loop, step.weights, period, step.bandwidth)
+        correction = Correction(belief.closed_loop, step.weights, period, step.bandwidth, _boldness(step, shortfall(base)))
         best = base
         for attempt in range(MAX_PASSES if step.far_from_floor else 1):
             errors = lowpass(shortfall(best), 2 * step.bandwidth, period)
@@ -62,7 +64,7 @@ class NormOptimal(Law):
         adjoint = response.conj().swapaxes(-1, -2)
         acceleration = belief.survey.acceleration[:, None]
         return np.linalg.solve(
-            adjoint @ response + acceleration.swapaxes(-1, -2) @ acceleration / bandwidth**4, adjoint
+            adjoint @ response + acceleration.swapaxes(-1, -2) @ acceleration / (BOLDNESS * bandwidth) ** 4, adjoint
         )
 
     def _starting_points(self, step: Step) -> list[Matrix]:
@@ -75,6 +77,14 @@ class NormOptimal(Law):
         # Starting from what is being held keeps the blend before the first row from moving the rig.
         fade = np.clip(1 - belief.planned.cycle.times / (0.5 * belief.planned.cycle.motion_start), 0, 1)[:, None]
         return [project(table + fade * (step.next_start.command - table[0]), step.bounds) for table in tables]
+
+
+def _boldness(step: Step, errors: Matrix) -> float:
+    """The frequency up to which one step removes errors. A large error is taken gently, not with a jolt."""
+    loop = step.belief.survey
+    authority = np.linalg.norm(loop.acceleration * step.belief.planned.policy.max_step, axis=2).mean(axis=0)
+    affordable = np.sqrt(AUTHORITY * authority / (np.abs(errors).max(axis=0) + 1e-300))[step.belief.model.driven].min()
+    return min(BOLDNESS * step.bandwidth, max(affordable, loop.bandwidth()))
 
 
 class Adaptive(NormOptimal):

@@ -8,10 +8,11 @@ import numpy as np
 from rtctl_safety.compiled import Vector
 
 SURPRISE = 2.0  # times the best error or the floor, whichever is larger
+HARM_FLOORS = 3.0  # a step at full gain stores one floor of noise, and the estimate may be half the truth
 FLOOR_TRIALS = 10
 MIN_GAIN = 0.1
 NEAR_FLOOR = 1.3
-FAR_FROM_FLOOR = 3.0
+STILL_FALLING = 0.5
 
 
 class Finding(Enum):
@@ -47,7 +48,7 @@ class Progress:
 
     @property
     def far_from_floor(self) -> bool:
-        return self.gain > 0.7
+        return len(self.errors) < 2 or self.errors[-1] < STILL_FALLING * self.errors[-2]
 
     def judge(self, command: int, error: Vector) -> Finding:
         size, earlier, self.surprise = float(np.linalg.norm(error)), self.surprise, None
@@ -56,7 +57,7 @@ class Progress:
                 self.surprise = error
                 return Finding.SURPRISE
             self.least_floor = min(size, max(self.least_floor or 0.0, float(np.linalg.norm(error - earlier)) / 2**0.5))
-            if error @ earlier > self._ceiling() ** 2:
+            if error @ earlier > max(self._ceiling(), HARM_FLOORS * self.least_floor) ** 2:
                 return Finding.RIG_CHANGED if command == self.best_command else Finding.HARM
         if self.predicted is not None and earlier is None:
             self._note_miss(float(np.linalg.norm(error - self.predicted)) / 2**0.5)
@@ -66,10 +67,9 @@ class Progress:
         return Finding.SOUND
 
     def adapt_gain(self, error: Vector) -> None:
-        """Had the last step been `gain / (1 - overlap)`, nothing of the last error would be left in this one.
+        """An error that is like the last one was under-corrected, and one that mirrors it was over-corrected.
 
-        Noise makes the overlap negative, so the gain then falls as 1/k, which is averaging. Any error that
-        repeats brings it back.
+        Learning from noise mirrors it, so at the floor the gain falls as 1/k, which is averaging.
         """
         if self.previous is not None:
             self.gain = next_gain(self.gain, self.previous, error)
@@ -81,9 +81,9 @@ class Progress:
     def _note_miss(self, miss: float) -> None:
         self.misses = [*self.misses[1 - FLOOR_TRIALS :], miss]
         spread = float(np.sqrt(np.mean(np.square(self.misses))))
-        self.least_floor = spread if self.least_floor is None else min(self.least_floor, spread)
+        self.least_floor = min(self.least_floor or spread, spread)
 
 
 def next_gain(gain: float, previous: Vector, error: Vector) -> float:
-    overlap = np.clip(error @ previous / (previous @ previous + 1e-300), -1.0, 0.9)
-    return float(np.clip(gain / (1 - overlap), MIN_GAIN, 1.0))
+    overlap = error @ previous / (max(error @ error, previous @ previous) + 1e-300)
+    return float(np.clip(gain * np.exp(overlap), MIN_GAIN, 1.0))

@@ -15,7 +15,6 @@ from rtctl_safety.compiled import Matrix, Vector, kernel
 _mj_inverse = mujoco_function("mj_inverse")
 
 NUDGE = 1e-6
-SLIDING_SHARE = 1e-3  # of a joint's top speed: below it, the direction of dry friction is not known
 
 
 class Trajectory(NamedTuple):
@@ -109,12 +108,27 @@ class Model:
 
     def commands(self, motion: Trajectory, friction_rows: int) -> Matrix:
         """What to command for `motion`. Dry friction turns round over `friction_rows`, as no drive can step."""
-        speed = np.abs(motion.velocities).max(axis=0)
-        direction = np.clip(motion.velocities / (SLIDING_SHARE * speed + 1e-6), -1, 1)
-        direction = uniform_filter1d(direction, friction_rows | 1, axis=0, mode="nearest")
+        direction = uniform_filter1d(self._directions(motion.velocities), friction_rows | 1, axis=0, mode="nearest")
         forces = (self.smooth_forces(motion) + direction * self.physics.dof_frictionloss)[:, self.driven]
         positions, velocities = motion.positions[:, self.driven], motion.velocities[:, self.driven]
         return (forces + self.servo.stiffness * positions + self.servo.damping * velocities) / self.servo.gain
+
+    def friction_slopes(self, velocities: Matrix) -> Matrix:
+        """The damping that dry friction amounts to for a small change of a motion: large where a joint rests or turns."""
+        spread = np.maximum(np.abs(np.gradient(velocities, axis=0)) / 2, 1e-3 * self._sliding_speeds)
+        turn = self._directions(velocities + spread) - self._directions(velocities - spread)
+        return self.physics.dof_frictionloss * turn / (2 * spread)
+
+    @cached_property
+    def _sliding_speeds(self) -> Vector:
+        """MuJoCo's dry friction is a stiff damper up to this speed, and constant beyond it."""
+        physics = self.physics
+        least, most = physics.dof_solimp[:, 0], physics.dof_solimp[:, 1]
+        stiff = least / (1 - least) * 2 / (most * np.abs(physics.dof_solref[:, 0]))
+        return physics.dof_frictionloss * physics.dof_invweight0 / stiff + 1e-12
+
+    def _directions(self, velocities: Matrix) -> Matrix:
+        return np.clip(velocities / self._sliding_speeds, -1, 1)
 
     def linearise(self, motion: Trajectory) -> Linearisation:
         model, data = self.smooth
