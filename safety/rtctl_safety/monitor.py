@@ -15,10 +15,14 @@ from rtctl_safety.workspace import check_workspace
 
 READING = record(value=REAL, rate=REAL, age=REAL)  # `rate` is NaN unless the device measures it
 TARGET = record(value=REAL, rate=REAL)
-ESTIMATE = record(value=REAL, rate=REAL, known=WHOLE, target_at_change=REAL, stops_at=REAL)
+ESTIMATE = record(
+    value=REAL, rate=REAL, known=WHOLE, target_at_change=REAL, stops_at=REAL, grain=REAL, step=REAL, still=REAL
+)
 MONITOR = record(started=WHOLE, time=REAL, elapsed=REAL, hottest=REAL, fault=FAULT, unarmed_fault=FAULT)
 
 HEAT_TRIP = 0.9  # the rest of the budget is kept for the stop
+LIVELY_GRAINS = 16.0  # a healthy reading comes to rest through steps of a few counts
+ROUNDING = 2.0**-22  # steps this small, relative to the value, may be those of a 32-bit float
 
 
 class Monitor(NamedTuple):
@@ -77,6 +81,19 @@ def _observe_channel(
         estimate.target_at_change = math.nan
     estimate.value = reading.value
     estimate.known = 1
+    if _has_gone_dead(estimate, abs(change), elapsed, limits.rig.watchdog):
+        latch(fault, Fault.STALE, channel, estimate.still, limits.rig.watchdog)
+
+
+@kernel
+def _has_gone_dead(estimate: Record, change: float, elapsed: float, patience: float) -> bool:
+    """Whether a reading that moved or jittered by many counts now repeats itself. This needs no moving target."""
+    estimate.still += elapsed
+    if change > 0.0:
+        estimate.grain = min(estimate.grain, change) if estimate.grain else change
+        estimate.step, estimate.still = max(change, 0.5 * estimate.step), 0.0
+    lively = estimate.step > LIVELY_GRAINS * estimate.grain + ROUNDING * (1.0 + abs(estimate.value))
+    return lively and estimate.still > patience
 
 
 @kernel
