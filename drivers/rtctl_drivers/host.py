@@ -20,7 +20,7 @@ from rtctl_drivers.sockets import DRIVER, Address, open_socket
 from rtctl_drivers.supervisor import Supervisor, decide, inspect, new_supervisor, note_silence
 from rtctl_safety.compiled import Record, kernel
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
-from rtctl_safety.limits import Limits, blank_limits
+from rtctl_safety.limits import Limits, Quantity, blank_limits
 
 ANSWER_SHARE = 0.8  # of a period, so that a missing answer does not cost the next deadline too
 LOCKSTEP_WAIT_S = 0.05  # between looks at whether to quit
@@ -69,7 +69,7 @@ class Host:
         self._driver, self._lockstep, self._quitting, self._report = driver, lockstep, quitting, report
         self._supervisor, self._sample, self._inbox = new_supervisor(limits, driver.describe().unaided == "limp")
         self._period, self._times = float(limits.rig.period), self._sample.row["head"]["time"]
-        self._released = False
+        self._released, self._efforts = False, limits.commanded["quantity"] != Quantity.POSITION
         report.fault = self._supervisor.monitor.head.fault
         driver.attach(self._sample, self._inbox)
 
@@ -78,8 +78,8 @@ class Host:
         for now, deadline in self._ticks():
             if self._quitting():
                 supervisor.head.quitting = 1
-                if supervisor.head.drive == Drive.OFF:
-                    return
+                if supervisor.head.drive == Drive.OFF and not supervisor.sample.applied[self._efforts].any():
+                    return  # only now, or a motor would be left pushing against its brake
             if not note_silence(supervisor, now, self._read(now)):
                 continue
             if deadline is not None:

@@ -32,9 +32,23 @@ from rtctl_safety.monitor import (
     observe,
     spend_heat,
 )
-from rtctl_safety.stopping import Stopping, begin_stop, idle_command, new_stopping, stop_command
+from rtctl_safety.stopping import REST_TIME, Stopping, begin_stop, idle_command, new_stopping, stop_command
 
-SUPERVISOR = record(drive=WHOLE, released=WHOLE, drops=WHOLE, quitting=WHOLE, read_at=REAL, stamped=REAL, aged=WHOLE)
+RUNAWAY_REST_SPEEDS = 8.0  # in a healthy stop, one joint's braking speeds up another a little
+LOWER_AT_HEAT = 0.95  # of the budget: the rest is for the way down
+LOWERING_S = (0.25, 5.0)  # long enough to see whether the rig sinks, and the longest that it may take
+
+SUPERVISOR = record(
+    drive=WHOLE,
+    released=WHOLE,
+    drops=WHOLE,  # the device would let go of a rig that must be held
+    catches=WHOLE,  # the device can stop a rig that the motors cannot
+    quitting=WHOLE,
+    read_at=REAL,
+    stamped=REAL,
+    aged=WHOLE,
+    lowered=REAL,  # for how long
+)
 
 
 class Supervisor(NamedTuple):
@@ -48,6 +62,7 @@ class Supervisor(NamedTuple):
     accepted: Command
     accepted_words: Words
     wanted: Vector
+    speeds_at_trip: Vector
 
 
 def new_supervisor(limits: Limits, limp: bool) -> tuple[Supervisor, Frame, Frame]:
@@ -55,12 +70,12 @@ def new_supervisor(limits: Limits, limp: bool) -> tuple[Supervisor, Frame, Frame
     sizes = len(limits.measured), len(limits.commanded)
     sample, inbox, accepted = Frame(sample_layout(*sizes)), *(Frame(command_layout(*sizes)) for _ in range(2))
     head = blank(SUPERVISOR)
-    head.drops = limp and limits.rig.stop == Stop.HOLD
+    head.drops, head.catches = limp and limits.rig.stop == Stop.HOLD, not limp and limits.rig.stop != Stop.FADE
     sample.row["readings"]["rate"] = np.nan
     sample.row["truth"]["phase"] = sample.row["truth"]["positions"]["value"] = np.nan
     parts = new_monitor(*sizes), new_stopping(*sizes), sample.sample(), inbox.command(), inbox.words
     return (
-        Supervisor(head, limits, *parts, accepted.command(), accepted.words, np.zeros(sizes[1])),
+        Supervisor(head, limits, *parts, accepted.command(), accepted.words, np.zeros(sizes[1]), np.zeros(sizes[0])),
         sample,
         inbox,
     )
@@ -160,7 +175,9 @@ def _follow(host: Supervisor, request: int) -> None:
         latch(fault, Fault.SHUTDOWN, NO_CHANNEL, 0.0, 0.0)
     if fault.code != Fault.NONE or request == Request.IDLE or request >= Request.STOP:
         begin_stop(host.limits, host.stopping, monitor.estimates, host.sample.applied, host.accepted.support)
-        head.drive = Drive.STOPPING if head.released else Drive.OFF
+        head.drive, head.lowered = Drive.STOPPING if head.released else Drive.OFF, 0.0
+        for channel in range(len(monitor.estimates)):
+            host.speeds_at_trip[channel] = abs(monitor.estimates[channel].rate)
     elif request == Request.DRIVE:
         head.drive = Drive.DRIVING
         head.released = 1
@@ -169,7 +186,8 @@ def _follow(host: Supervisor, request: int) -> None:
 @kernel
 def _wait(host: Supervisor, request: int) -> None:
     fault = host.monitor.head.fault
-    if host.head.drive == Drive.STOPPING or host.head.quitting:
+    is_sinking = host.head.drive == Drive.STOPPED and host.head.lowered
+    if host.head.drive == Drive.STOPPING or is_sinking or host.head.quitting:
         return
     if request == Request.RESET:
         clear(fault)
@@ -180,11 +198,38 @@ def _wait(host: Supervisor, request: int) -> None:
 @kernel
 def _stop(host: Supervisor) -> None:
     head, limits, monitor = host.head, host.limits, host.monitor
+    if head.drive == Drive.STOPPED and (head.lowered or head.quitting or monitor.head.hottest >= LOWER_AT_HEAT):
+        _lower(host)
     applied = host.sample.applied
     over = stop_command(limits, host.stopping, monitor.estimates, monitor.head.elapsed, applied, host.wanted)
     blind = blinds_feedback(monitor.head.fault.code) and limits.rig.stop != Stop.FADE
-    if over and not blind and head.drops and not head.quitting and monitor.head.hottest < 1.0:
-        head.drive = Drive.STOPPED
-    elif over or blind:
+    down = head.lowered >= LOWERING_S[0 if host.stopping.head.rested >= REST_TIME else 1]
+    if blind or down or (over and not head.drops) or (head.catches and _is_running_away(host)):
         head.drive = Drive.OFF
         head.released = 0
+    elif over:
+        head.drive = Drive.STOPPED
+
+
+@kernel
+def _lower(host: Supervisor) -> None:
+    """The hold must end and nothing will take over, so the rig sinks against the stop's damping alone."""
+    host.head.lowered += host.monitor.head.elapsed
+    host.stopping.base.fill(0.0)
+    for channel in range(len(host.stopping.pose)):
+        host.stopping.pose[channel] = host.monitor.estimates[channel].value
+
+
+@kernel
+def _is_running_away(host: Supervisor) -> bool:
+    """Whether a driven joint still gains speed away from the trip, as with a weak motor or too heavy a load."""
+    limits, stop = host.limits, host.stopping
+    away = False
+    for index in range(len(limits.commanded)):
+        channel = limits.commanded[index].channel
+        estimate, limit = host.monitor.estimates[channel], limits.measured[channel]
+        outward = math.copysign(1.0, estimate.value - stop.pose[channel]) * estimate.rate
+        gaining = outward > host.speeds_at_trip[channel] + RUNAWAY_REST_SPEEDS * limit.rest_speed
+        ahead = estimate.value + estimate.rate * (limits.rig.reaction - limits.rig.watchdog)
+        away |= (gaining and stop.head.elapsed > limits.rig.reaction) or not limit.lower <= ahead <= limit.upper
+    return away

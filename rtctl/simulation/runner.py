@@ -16,7 +16,7 @@ from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.limits import Limits
 from rtctl_safety.modes import Event, Mode
 
-CLOCK = record(tick=WHOLE)
+CLOCK = record(tick=WHOLE, linger=WHOLE)
 
 
 class Simulated(Protocol):
@@ -47,8 +47,13 @@ class Runner:
         controller.previous[:] = host.sample.applied[:] = body.history[:] = command
         physics.set_brake(body, True)
 
-    def run(self, most: int) -> Records:
-        """Until the controller waits for an order, or for `most` ticks."""
+    def dismiss(self) -> None:
+        """Tell the driver host to quit, as the end of a run or of its parent does."""
+        self._host.head.quitting = 1
+
+    def run(self, most: int, linger: bool = False) -> Records:
+        """For `most` ticks or, unless it is to `linger`, until the controller waits for an order."""
+        self._clock.linger = linger
         ticks, bench = np.empty(most, self._bench.layout), self._bench
         sides = self._host, self._sample.words, self._simulated.plant
         return ticks[: _run(bench.controller, bench.row, self._plan, *sides, self._clock, as_words(ticks))]
@@ -66,7 +71,7 @@ def _run(
     out: Words,
 ) -> int:
     count = 0
-    while count < len(out) and (controller.order.event != Event.NONE or not is_waiting(controller)):
+    while count < len(out) and (clock.linger or controller.order.event != Event.NONE or not is_waiting(controller)):
         clock.tick += 1
         now = host.sample.head.time = clock.tick * host.limits.rig.period
         fresh = plant.read(rig, host.sample)
