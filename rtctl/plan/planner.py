@@ -29,6 +29,7 @@ REST_S = 0.15
 MIN_MOVE_S = 0.5
 BALANCE_S = 0.5  # how long a rig with fewer motors than joints stays at its goal
 AT_REST_SHARE = 0.02  # of the motion's top speed
+RETURN_SPEED_SHARE = 0.4  # of the velocity limit: the way back is not scored, and a stop on it should be short
 MAX_TICKS = 2_000_000
 ASSUMED_DELAY_TICKS = 2
 
@@ -183,8 +184,9 @@ def _return(envelope: Envelope, start: Vector, goal: Vector, motion: Trajectory,
     units = np.array([channel.unit for channel in envelope.model.mechanism.measured])
     speeds = np.abs(motion.velocities).max(axis=0)
     fastest = np.array([speeds[units == unit].max() for unit in units]) + 1e-9
+    allowed = RETURN_SPEED_SHARE * envelope.limits.measured["speed"]
     try:
-        return fitting_move(envelope, start, goal, np.minimum(fastest, 0.5 * envelope.limits.measured["speed"]), period)
+        return fitting_move(envelope, start, goal, np.minimum(fastest, allowed), period)
     except InputError as error:
         raise InputError(f"on the straight way back to the start, {error}; end the motion nearer its start") from error
 
