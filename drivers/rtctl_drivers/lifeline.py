@@ -4,10 +4,12 @@ The parent keeps the child's standard input open. Its end, like SIGTERM or SIGIN
 """
 
 import contextlib
+import importlib
 import os
 import queue
 import signal
 import threading
+import traceback
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
@@ -56,3 +58,14 @@ class Parent:
             while (message := read_message(stream)) is not None:
                 self._messages.put(message)
         self._act()
+
+
+def live(module: str) -> None:
+    """Run the module's `main`. Importing it takes seconds, and an orphan must not wait for that."""
+    parent, status = Parent(), 0
+    try:
+        importlib.import_module(module).main(parent)
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    os._exit(status)  # tearing down the interpreter takes longer than the rest of an orphan's exit

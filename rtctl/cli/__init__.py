@@ -17,6 +17,7 @@ app = App(
     version=lambda: version("rtctl"),
     default_parameter=Parameter(negative=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 for module in (trials, logbooks, files, host):
     for command in module.COMMANDS:

@@ -1,48 +1,6 @@
-"""The loop process, as the service starts it."""
+"""Starts `process` as the service's child."""
 
-import os
-import threading
-from typing import Any
-
-import zmq
-
-from rtctl.control.controller import Workbench
-from rtctl.loop.arena import Arena, Sizes, new_memory
-from rtctl.loop.body import run_loop
-from rtctl_drivers import realtime
-from rtctl_drivers.lifeline import Parent
-from rtctl_drivers.link import new_link
-from rtctl_drivers.sockets import CONTROLLER, Address, open_socket
-from rtctl_safety.limits import Limits, blank_limits
-
-
-def main() -> None:
-    parent = Parent()
-    compile_loop()
-    setup = parent.hear()
-    arena = Arena(Sizes(*setup["sizes"]), setup["arena"])
-    parent.on_farewell(lambda: setattr(arena.shared.desk, "quit", 1))
-    # The main thread stays in Python, where signals are handled.
-    thread = threading.Thread(target=_serve, args=(setup, arena, parent), name="loop")
-    thread.start()
-    thread.join()
-
-
-def compile_loop() -> None:
-    """Types do not depend on the rig, so this runs while the service is still planning."""
-    bench, arena = Workbench(blank_limits(1, 1)), Arena(Sizes(1, 1, 2, 2, 2), new_memory())
-    arena.shared.desk.quit = 1
-    run_loop(bench.controller, bench.row, arena.shared, new_link(None, bench.command, bench.sample), False)
-
-
-def _serve(setup: dict[str, Any], arena: Arena, parent: Parent) -> None:
-    bench = Workbench(Limits(**setup["limits"]))
-    parent.tell({"refused": realtime.claim(realtime.Placement(*setup["placement"]))})
-    with open_socket(Address(*setup["address"]), CONTROLLER, zmq.PAIR) as socket:
-        link = new_link(socket, bench.command, bench.sample)
-        run_loop(bench.controller, bench.row, arena.shared, link, setup["lockstep"])
-
+from rtctl_drivers.lifeline import live
 
 if __name__ == "__main__":
-    main()
-    os._exit(0)  # tearing down the interpreter takes longer than the rest of an orphan's exit
+    live("rtctl.loop.process")

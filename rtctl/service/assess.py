@@ -14,6 +14,7 @@ from rtctl_safety.modes import Mode
 MAX_GAP_S = 0.02
 MAX_GAP_TICKS = 2  # at rates so low that this is longer
 RATE_TOLERANCE = 0.03
+SKIP_TOLERANCE = 0.07  # a device that is a little slow shows on the host's clock as single ticks skipped
 UNFINISHED = "it was interrupted, and what had been saved of it was recovered"
 
 
@@ -56,6 +57,10 @@ def _why_mistimed(metrics: dict[str, Any], period: float) -> str | None:
         return f"it has a gap of {1e3 * metrics['longest_gap_s']:.1f} ms (limit {1e3 * allowed:g} ms)"
     if abs(metrics["period_s"] / period - 1) > RATE_TOLERANCE:
         return f"the driver ran at {1 / metrics['period_s']:.4g} Hz, not {1 / period:g} Hz"
+    if metrics["single_skips"] > SKIP_TOLERANCE:
+        return (
+            f"the driver fell behind {1 / period:g} Hz: it skipped a tick after {metrics['single_skips']:.0%} of them"
+        )
     return None
 
 
@@ -70,6 +75,7 @@ def _timing(ticks: Records, period: float) -> dict[str, Any]:
     usual = steps[steps < 1.5 * np.median(steps)]
     return {
         "period_s": float(usual.mean()),
+        "single_skips": float(np.mean(np.round(steps / period) == 2)),
         "longest_gap_s": max(0.0, round(float((head["time"][1:] - acted_on).max()) - period, 9)),
         "missed_ticks": round((head["time"][-1] - head["time"][0]) / period) + 1 - len(np.unique(head["answered"])),
         "round_trip_median_s": float(np.median(round_trips)) if len(round_trips) else None,

@@ -1,16 +1,18 @@
 """Enters files of ticks in the database. A run and a recovery after a crash do it the same way, from the disk."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from rtctl.logbook.book import Logbook, storage_errors
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.folder import BETWEEN, TRIALS
 from rtctl.logbook.segment import take_stock
-from rtctl.service.assess import assess
+from rtctl.service.assess import UNFINISHED, assess
 
 
-def file_away(book: Logbook, names: Iterable[str]) -> list[Trial]:
+def file_away(book: Logbook, names: Iterable[str], cause: str = "") -> list[Trial]:
+    """`cause` is what ended the run, for a trial whose own ticks do not say."""
     trials = []
     with book.transaction():
         for name in names:
@@ -18,7 +20,10 @@ def file_away(book: Logbook, names: Iterable[str]) -> list[Trial]:
             book.add_file(entry)
             if Path(name).parent.name == TRIALS:
                 command = segment.opening["command"] if segment else book.latest().active
-                trials.append(assess(int(Path(name).stem), command, name, segment, book.fact("names")))
+                trial = assess(int(Path(name).stem), command, name, segment, book.fact("names"))
+                trials.append(
+                    replace(trial, reason=f"fault: {cause}") if cause and trial.reason == UNFINISHED else trial
+                )
                 book.add_trial(trials[-1])
     return trials
 

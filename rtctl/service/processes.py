@@ -19,6 +19,7 @@ from rtctl_drivers import handshake
 from rtctl_drivers.driver import Description
 from rtctl_drivers.realtime import choose_placement
 from rtctl_drivers.sockets import CONTROLLER, Address, open_socket
+from rtctl_drivers.supervisor import LOWERING_S
 from rtctl_safety.compiled import Records
 from rtctl_safety.errors import RunError
 from rtctl_safety.modes import Event
@@ -35,14 +36,14 @@ class ProcessRig:
 
     def __init__(self, lockstep: bool) -> None:
         self._lockstep, self._placement = lockstep, choose_placement(lockstep)
-        self._memory, self._folder = new_memory(), _private_folder()
+        self._memory, self._folder = new_memory(), ""
         self.loop = Child("loop", "rtctl.loop", [self._memory])
         self.driver = Child("driver", "rtctl_drivers")
         self._cores = os.sched_getaffinity(0)
         self._stop_time = 0.0
 
     def connect(self, planned: Planned, seed: int) -> Description:
-        link = planned.experiment.link
+        link, self._folder = planned.experiment.link, _private_folder()
         self._address = Address(f"ipc://{self._folder}/driver")
         if link is not None:
             self._address = Address(link.endpoint, str(link.keys) if link.keys else None)
@@ -94,8 +95,6 @@ class ProcessRig:
         now, ticks = time.monotonic(), self._arena.collect()
         if len(ticks):
             self._heard, self._waiting = now, bool(ticks["trace"]["waiting"][-1])
-            if ticks["order"]["fault"]["code"][-1]:
-                self.driver.check()  # its death explains the fault
             return ticks
         self.loop.check()
         self.driver.check()
@@ -106,7 +105,7 @@ class ProcessRig:
     def close(self) -> str | None:
         self.driver.dismiss()
         self.loop.dismiss()
-        self.driver.end(self._stop_time + 2.0)
+        self.driver.end(self._stop_time + LOWERING_S[1] + 2.0)
         self.loop.end(1.0)
         os.close(self._memory)
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -66,6 +66,11 @@ class Recorder:
             self._raise_failure()
             return np.concatenate(self._ticks)
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether an order is still under way, as after a Ctrl-C. `last` may not show it yet."""
+        return self._awaited is not None
+
     def take_finished(self) -> list[str]:
         """The files that have been closed since the last call."""
         with self._changed:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision
+from rtctl.service.filing import file_away, unfiled
 from rtctl_safety.errors import RunError
 from rtctl_safety.gate import Gate, Policy
 from rtctl_safety.limits import Limits
@@ -12,6 +13,8 @@ from rtctl_safety.limits import Limits
 def rollback(logbook: str | Path, to: int | None = None) -> Decision:
     """Make the baseline, or command `to`, the next one to run."""
     with Logbook.open(Path(logbook), write=True) as book:
+        book.command(to or 0)  # refuse before anything is written
+        file_away(book, unfiled(book))  # or the next run would recover a trial, learn from it, and undo this
         return restore(book, to)
 
 

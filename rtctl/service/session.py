@@ -143,7 +143,7 @@ class Session:
             return
         self._closed = True
         try:
-            if not self._recorder.failure:
+            if not (self._recorder.failure or self._recorder.is_busy):
                 self._pilot.park()
         finally:
             with uninterrupted(), self._resources:
@@ -185,7 +185,7 @@ class Session:
         ending = trouble or ("interrupted" if isinstance(error, KeyboardInterrupt) else str(error or "done"))
         self._log.info("run ended", ending=ending, device_error=device_error)
         try:
-            self._file(unfiled(self.book))
+            self._file(unfiled(self.book), trouble)
             self._set_latch(trouble or None)
             with self.book.transaction():
                 self.book.set_ending(self._run, ending)
@@ -193,8 +193,8 @@ class Session:
             if error is None:  # otherwise it would hide the first cause; the next run recovers the files
                 raise
 
-    def _file(self, names: list[str]) -> list[Trial]:
-        trials = file_away(self.book, names)
+    def _file(self, names: list[str], cause: str = "") -> list[Trial]:
+        trials = file_away(self.book, names, cause)
         for trial in trials:
             self._log.info("trial", **vars(trial))
         return trials
