@@ -19,12 +19,21 @@ def filter_command(limits: Limits, wanted: Vector, previous: Vector, elapsed: fl
     limited = 0
     for index in range(len(wanted)):
         limit, asked, before = limits.commanded[index], wanted[index], previous[index]
-        if math.isfinite(asked):
-            value = min(max(asked, limit.lower), limit.upper)
-            value = min(max(value, before - limit.fall * interval), before + limit.rise * interval)
+        for given in (asked, before):
+            if not math.isfinite(given):
+                latch(fault, Fault.BAD_COMMAND, limit.channel, given, 0.0)
+        if not math.isfinite(before):  # there is nothing to repeat, and no step to measure
+            value = _clip(asked if math.isfinite(asked) else 0.0, limit.lower, limit.upper)
+        elif math.isfinite(asked) and elapsed > 0.0:
+            value = _clip(asked, limit.lower, limit.upper)
+            value = _clip(value, before - limit.fall * interval, before + limit.rise * interval)
         else:
-            latch(fault, Fault.BAD_COMMAND, limit.channel, asked, 0.0)
             value = before
         limited += value != asked
         out[index] = value
     return limited
+
+
+@kernel
+def _clip(value: float, lower: float, upper: float) -> float:
+    return min(max(value, lower), upper)

@@ -27,6 +27,7 @@ class Fault(IntEnum):
     FROZEN = 51
     JUMP = 52
     BAD_READING = 53
+    CLOCK = 54
     DEVICE = 60
     DRIVER_SILENT = 61
 
@@ -51,6 +52,7 @@ _WORDS = {
     Fault.FROZEN: "the reading of {name} is frozen while its reference moved {value:.4g} (limit {limit:.4g})",
     Fault.JUMP: "the reading of {name} jumped by {value:.4g} (limit {limit:.4g})",
     Fault.BAD_READING: "the reading of {name} was {value}, which is not finite",
+    Fault.CLOCK: "the driver's clock went from {limit:.9g} s to {value:.9g} s",
     Fault.DEVICE: "the device reported a failure",
     Fault.DRIVER_SILENT: "the driver sent nothing for {value:.4g} s (limit {limit:.4g} s)",
 }
@@ -88,7 +90,7 @@ def describe(fault: Record, channel_names: Sequence[str]) -> str:
     """The fault in plain words, with its joint, value and limit."""
     channel = int(fault["channel"])
     return _WORDS.get(fault["code"], "the driver reported unknown fault {code}").format(
-        name=dict(enumerate(channel_names)).get(channel, "the clock"),
+        name=dict(enumerate(channel_names)).get(channel, f"channel {channel}"),
         axis=dict(enumerate("xyz")).get(channel),
         code=fault["code"],
         value=fault["value"],

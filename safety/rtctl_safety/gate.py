@@ -1,5 +1,6 @@
 """The gate that every command passes before it may run. It judges arrays, and trusts no one who made them."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -7,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from rtctl_safety.compiled import Matrix, Record, Records, Vector, kernel
-from rtctl_safety.faults import Fault, describe
+from rtctl_safety.faults import Fault, describe, latch
 from rtctl_safety.limits import Limits
 from rtctl_safety.monitor import (
     ESTIMATE,
@@ -75,8 +76,8 @@ class Gate:
         baseline = np.clip(self.baseline, limit["lower"], limit["upper"])
         change = np.clip(np.diff(self.baseline, axis=0), -limit["fall"] * period, limit["rise"] * period)
         return Bounds(
-            np.minimum(limit["lower"] * keep, baseline),
-            np.maximum(limit["upper"] * keep, baseline),
+            np.minimum(np.maximum(limit["lower"] * keep, limit["lower"]), baseline),
+            np.maximum(np.minimum(limit["upper"] * keep, limit["upper"]), baseline),
             np.maximum(limit["fall"] * period * keep, -change),
             np.maximum(limit["rise"] * period * keep, change),
         )
@@ -101,7 +102,7 @@ class Gate:
 
         `measured` is how the parent really moved, and `aim` is where the learner wants the rig to go.
         """
-        if reason := self._malformed(candidate):
+        if reason := self._malformed(candidate) or self._malformed(parent):
             return Verdict("rejected", None, 0.0, (reason,))
         reasons: list[str] = []
         for scale in SHRINKS:
@@ -127,14 +128,19 @@ class Gate:
         )
 
     def check_rehearsals(self, rehearsals: Iterable[Rehearsal], aim: Matrix, max_error: float) -> str | None:
+        """Why these rehearsals do not clear a command. Having none clears nothing."""
+        reason: str | None = "no model rehearsed it"
         for rehearsal in rehearsals:
-            tick, fault = first_fault(self.limits, rehearsal, self.reference)
-            if fault.code != Fault.NONE:
-                return f"on the {rehearsal.model} model {describe(fault, self.names)} at {self._time(tick)}"
-            error = _rms(rehearsal.positions - aim)
-            if error > max_error:
-                return f"on the {rehearsal.model} model the error grows to {error:.3g} (limit {max_error:.3g})"
-        return None
+            if reason := self._objection(rehearsal, aim, max_error):
+                return f"on the {rehearsal.model} model {reason}"
+        return reason
+
+    def _objection(self, rehearsal: Rehearsal, aim: Matrix, max_error: float) -> str | None:
+        tick, fault = first_fault(self.limits, rehearsal, self.reference)
+        if fault.code != Fault.NONE:
+            return f"{describe(fault, self.names)} at {self._time(tick)}"
+        error = _rms(rehearsal.positions - aim)
+        return None if error <= max_error else f"the error grows to {error:.3g} (limit {max_error:.3g})"
 
     def _malformed(self, table: Matrix) -> str | None:
         if table.shape != self.baseline.shape:
@@ -143,7 +149,8 @@ class Gate:
 
     def _beyond(self, values: Matrix, lower: Matrix, upper: Matrix, what: str) -> str | None:
         limit = self.limits.commanded
-        slack = ROUNDING * np.minimum(limit["upper"] - limit["lower"], self.policy.max_drift)
+        span = np.minimum(limit["upper"] - limit["lower"], self.policy.max_drift)
+        slack = ROUNDING * np.nan_to_num(span, posinf=0.0)  # an endless range must not excuse everything
         outside = ~((values >= lower - slack) & (values <= upper + slack))
         if not outside.any():
             return None
@@ -158,6 +165,10 @@ class Gate:
 
 def first_fault(limits: Limits, motion: Rehearsal, reference: Matrix) -> tuple[int, Record]:
     """The first tick at which the live checks would stop this motion, and their fault."""
+    shapes = {motion.positions.shape, motion.velocities.shape, reference.shape}
+    ticks = len(reference)
+    if shapes != {(ticks, len(limits.measured))} or motion.commands.shape != (ticks, len(limits.commanded)):
+        raise ValueError(f"the rehearsal on the {motion.model} model does not cover every tick and channel")
     estimates, targets = np.zeros(reference.shape, ESTIMATE), np.zeros(reference.shape, TARGET)
     estimates["value"], estimates["rate"], targets["value"] = motion.positions, motion.velocities, reference
     monitor = new_monitor(len(limits.measured), len(limits.commanded))
@@ -169,6 +180,9 @@ def first_fault(limits: Limits, motion: Rehearsal, reference: Matrix) -> tuple[i
 def _scan(limits: Limits, monitor: Monitor, estimates: Records, targets: Records, commands: Matrix) -> int:
     fault = monitor.head.fault
     for tick in range(len(estimates)):
+        for index in range(len(limits.commanded)):
+            if not math.isfinite(commands[tick, index]):
+                latch(fault, Fault.BAD_COMMAND, limits.commanded[index].channel, commands[tick, index], 0.0)
         spend_heat(limits, monitor, commands[tick], True)
         forget_targets(estimates[tick])
         check_motion(limits, estimates[tick], fault)

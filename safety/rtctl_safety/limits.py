@@ -1,6 +1,9 @@
 """A rig's limits, as plain data that the loop and the driver host both enforce. SI units and radians."""
 
+import math
+from collections.abc import Iterator
 from enum import IntEnum
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -76,23 +79,59 @@ def blank_limits(measured: int, commanded: int) -> Limits:
 
 
 def find_flaw(limits: Limits) -> str | None:
-    """Why these limits cannot be enforced, if they cannot. Compiled code indexes them unchecked."""
-    rig, measured, commanded = limits.rig, limits.measured, limits.commanded
-    layouts = (rig.dtype, measured.dtype, commanded.dtype, limits.chain.dtype)
-    if layouts != (RIG_LIMITS, MEASURED_LIMITS, COMMAND_LIMITS, LINK):
-        return "the limits have another layout"
-    gains = (limits.stop_stiffness, limits.stop_damping)
-    if any(gain.shape != (len(commanded), len(measured)) or not np.isfinite(gain).all() for gain in gains):
-        return "the stop's gains are not finite, or have the wrong shape"
-    channels = np.concatenate([commanded["channel"], limits.chain["channel"]])
-    if not np.isin(channels, range(len(measured))).all():
-        return "a command or a link names a channel that does not exist"
+    """Why these limits cannot be enforced, if they cannot. Every test is one that a NaN fails."""
+    flaws = chain(_layout_flaws(limits), _rig_flaws(limits), _channel_flaws(limits), _workspace_flaws(limits))
+    return next(flaws, None)
+
+
+def _layout_flaws(limits: Limits) -> Iterator[str]:
+    """Compiled code indexes the limits unchecked. Later tests rely on these having passed."""
+    for part, model in zip(limits, blank_limits(0, 0), strict=True):
+        if type(part) is not type(model) or (part.dtype, part.ndim) != (model.dtype, model.ndim):
+            yield "the limits have another layout"
+    for gain in (limits.stop_stiffness, limits.stop_damping):
+        if gain.shape != (len(limits.commanded), len(limits.measured)) or not np.isfinite(gain).all():
+            yield "the stop's gains are not finite, or have the wrong shape"
+    for table in (limits.commanded, limits.chain):
+        if not np.isin(table["channel"], range(len(limits.measured))).all():
+            yield "a command or a link names a channel that does not exist"
+
+
+def _rig_flaws(limits: Limits) -> Iterator[str]:
+    rig = limits.rig
     for name in ("period", "watchdog", "rate_filter", "reaction", "stop_time"):
         if not 0 < rig[name] < np.inf:
-            return f"{name} is not a positive time"
-    for table in (measured, commanded):
+            yield f"{name} is not a positive time"
+    if not rig.period <= rig.watchdog <= rig.reaction:
+        yield "the watchdog is shorter than a period, or longer than the reaction time that includes it"
+    if rig.stop not in list(Stop):
+        yield "the kind of stop is unknown"
+
+
+def _channel_flaws(limits: Limits) -> Iterator[str]:
+    measured, commanded = limits.measured, limits.commanded
+    for table, positive in (
+        (measured, ("speed", "braking", "tracking", "jump", "frozen", "rest_speed")),
+        (commanded, ("rise", "fall", "continuous", "heat")),
+    ):
         if not (table["lower"] < table["upper"]).all():
-            return "a lower limit is not below its upper limit"
-    positive = {name: measured[name] for name in ("speed", "braking", "tracking", "jump", "frozen")}
-    positive |= {name: commanded[name] for name in ("rise", "fall", "continuous", "heat")}
-    return next((f"{name} is not positive" for name, row in positive.items() if not (row > 0).all()), None)
+            yield "a lower limit is not below its upper limit"
+        yield from (f"{name} is not positive" for name in positive if not (table[name] > 0).all())
+    for limit, stiffness, damping in zip(commanded, limits.stop_stiffness, limits.stop_damping, strict=True):
+        if limit.quantity not in list(Quantity):
+            yield "a command's quantity is unknown"
+        if limit.quantity != Quantity.POSITION and not -np.inf < limit.lower <= 0 <= limit.upper < np.inf:
+            yield "a torque or velocity command's range is endless, or leaves out zero"
+        if min(stiffness[limit.channel], damping[limit.channel]) < 0:
+            yield "the stop's gains would push a joint on, not hold it back"
+
+
+def _workspace_flaws(limits: Limits) -> Iterator[str]:
+    rig = limits.rig
+    if not np.less(rig.box_lower.item(), rig.box_upper.item()).all():
+        yield "the workspace's lower corner is not below its upper corner"
+    if not np.isfinite(rig.site.item()).all():
+        yield "the guarded site is not finite"
+    for link in limits.chain:
+        if not (np.isfinite([link.zero, *link.anchor.item()]).all() and np.isclose(math.hypot(*link.axis.item()), 1)):
+            yield "a link is not finite, or its axis is not a unit vector"

@@ -47,7 +47,7 @@ def observe(limits: Limits, monitor: Monitor, time: float, readings: Records, po
     fault = head.fault if powered else head.unarmed_fault
     elapsed = time - head.time if head.started else limits.rig.period
     if not (math.isfinite(time) and elapsed > 0.0):
-        latch(fault, Fault.BAD_READING, NO_CHANNEL, time, 0.0)
+        latch(fault, Fault.CLOCK, NO_CHANNEL, time, head.time)
         head.elapsed = limits.rig.period
         return
     if not elapsed <= limits.rig.watchdog:
@@ -64,19 +64,24 @@ def _observe_channel(
     limits: Limits, channel: int, reading: Record, elapsed: float, estimate: Record, fault: Record
 ) -> None:
     limit = limits.measured[channel]
-    if not math.isfinite(reading.value):
-        latch(fault, Fault.BAD_READING, channel, reading.value, 0.0)
+    if not math.isfinite(reading.value) or math.isinf(reading.rate):
+        latch(fault, Fault.BAD_READING, channel, reading.rate if math.isfinite(reading.value) else reading.value, 0.0)
         estimate.known = 0
         return
-    if not reading.age <= limits.rig.watchdog:
+    if not abs(reading.age) <= limits.rig.watchdog:
         latch(fault, Fault.STALE, channel, reading.age, limits.rig.watchdog)
     change = reading.value - estimate.value if estimate.known else 0.0
+    rate = change / elapsed if math.isnan(reading.rate) else reading.rate
     allowed = limit.jump + limit.speed * elapsed
-    if not abs(change) <= allowed:
-        latch(fault, Fault.JUMP, channel, change, allowed)
-        change = 0.0
-    rate = reading.rate if math.isfinite(reading.rate) else change / elapsed
+    # A wild velocity reading is a jump too, or the stop would damp it with all the torque there is.
+    for step in (change, rate * elapsed if math.isfinite(reading.rate) else change):
+        if not abs(step) <= allowed:
+            latch(fault, Fault.JUMP, channel, step, allowed)
+            change = rate = 0.0
     estimate.rate = filter_rate(estimate.rate, rate, elapsed, limits.rig.rate_filter)
+    if not math.isfinite(estimate.rate):  # an overflow, which the filter would keep for ever
+        latch(fault, Fault.BAD_READING, channel, estimate.rate, 0.0)
+        estimate.rate = 0.0
     if reading.value != estimate.value:
         estimate.target_at_change = math.nan
     estimate.value = reading.value
@@ -150,7 +155,9 @@ def spend_heat(limits: Limits, monitor: Monitor, applied: Vector, powered: bool)
             continue
         excess = applied[command] ** 2 - limit.continuous**2
         spent = monitor.heat[command] + excess * monitor.head.elapsed / limit.heat
-        monitor.heat[command] = 0.0 if spent < 0.0 else spent
+        if not math.isfinite(spent):  # unknown heat counts as all of it, and can still cool
+            spent = max(monitor.heat[command], 1.0)
+        monitor.heat[command] = max(spent, 0.0)
         monitor.head.hottest = max(monitor.head.hottest, spent)
         if powered and not spent < HEAT_TRIP:
             latch(monitor.head.fault, Fault.HEAT, limit.channel, spent, HEAT_TRIP)
