@@ -1,16 +1,18 @@
 """Before a frame flows, both ends agree on channels, order, units, rate and limits."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import zmq
 from numpy.lib.format import dtype_to_descr
+from pydantic import TypeAdapter, ValidationError
 
 from rtctl_drivers.driver import Channel, Description
 from rtctl_drivers.frames import command_layout, sample_layout
 from rtctl_drivers.messages import pack, unpack
 from rtctl_safety.errors import InputError
-from rtctl_safety.limits import Limits, find_flaw
+from rtctl_safety.limits import Limits, Quantity, find_flaw
 
 PROTOCOL = 1
 POLL_MS = 50
@@ -49,14 +51,14 @@ def _compare(wanted: Sequence[Channel], offered: Sequence[Channel], verb: str) -
 def with_limits(description: Description, limits: Limits) -> Description:
     """The same channels, carrying `limits` in place of their own."""
     measured = tuple(
-        Channel(channel.name, channel.kind, channel.unit, limit.lower, limit.upper, limit.speed)
+        replace(channel, lower=limit.lower, upper=limit.upper, rate=limit.speed)
         for channel, limit in zip(description.measured, limits.measured, strict=True)
     )
     commanded = tuple(
-        Channel(channel.name, channel.kind, channel.unit, limit.lower, limit.upper, max(limit.rise, limit.fall))
+        replace(channel, lower=limit.lower, upper=limit.upper, rate=max(limit.rise, limit.fall))
         for channel, limit in zip(description.commanded, limits.commanded, strict=True)
     )
-    return Description(measured, commanded, description.rate_hz, description.simulated, description.unaided)
+    return replace(description, measured=measured, commanded=commanded)
 
 
 def await_limits(
@@ -95,23 +97,44 @@ def _accept(message: dict[str, Any], description: Description) -> tuple[Limits, 
     """The host trusts nobody, so it checks the limits as the controller should have."""
     if message["request"] != "configure":
         raise ValueError(f"unknown request {message['request']!r}")
-    limits, lockstep = Limits(**message["limits"]), bool(message["lockstep"])
-    if flaw := find_flaw(limits) or find_mismatch(with_limits(description, limits), description):
+    limits, lockstep = Limits(**message["limits"]), message["lockstep"]
+    if flaw := find_flaw(limits) or _find_misfit(limits, description):
         raise ValueError(flaw)
-    if abs(limits.rig.period * description.rate_hz - 1) > 1e-9:
-        raise ValueError(f"the driver runs at {description.rate_hz:g} Hz")
+    if not isinstance(lockstep, bool):
+        raise ValueError("lockstep should be true or false")
     if lockstep and not description.simulated:
         raise ValueError("real hardware cannot run in lockstep")
     return limits, lockstep
 
 
+def _find_misfit(limits: Limits, description: Description) -> str | None:
+    """How limits that are sound in themselves were made for another device."""
+    if len(limits.measured) != len(description.measured) or len(limits.commanded) != len(description.commanded):
+        return (
+            f"the limits are for {len(limits.measured)} measurements and {len(limits.commanded)} commands, "
+            f"and the driver has {len(description.measured)} and {len(description.commanded)}"
+        )
+    if not abs(limits.rig.period * description.rate_hz - 1) <= 1e-9:
+        return f"the driver runs at {description.rate_hz:g} Hz"
+    for channel, limit in zip(description.commanded, limits.commanded, strict=True):
+        if (quantity := Quantity(limit.quantity).name.lower()) != channel.kind:
+            return f"the driver drives {channel.name} as {channel.kind}, not {quantity}"
+    return find_mismatch(with_limits(description, limits), description)
+
+
 def ask_description(socket: zmq.Socket[bytes], check_peer: Callable[[], None]) -> Description:
     """The controller's end. `check_peer` raises when there is no point in waiting longer."""
     reply = _ask(socket, {"request": "describe"}, check_peer)
-    if reply["protocol"] != PROTOCOL:
-        raise InputError(f"the driver speaks protocol {reply['protocol']}, and this rtctl {PROTOCOL}")
-    description = Description.from_message(reply["description"])
-    if pack(reply) != pack(_introduction(description)):
+    if reply.get("protocol") != PROTOCOL:
+        raise InputError(f"the driver speaks protocol {reply.get('protocol')}, and this rtctl {PROTOCOL}")
+    try:
+        description = TypeAdapter(Description).validate_python(reply.get("description"))
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        place = ".".join(map(str, ("description", *error["loc"])))
+        raise InputError(f"the driver's {place} is wrong: {error['msg']}") from None
+    ours = _introduction(description)
+    if any(pack(reply.get(layout)) != pack(ours[layout]) for layout in ("sample_layout", "command_layout")):
         raise InputError("the driver declares another frame layout than this rtctl's")
     return description
 
@@ -121,10 +144,17 @@ def configure(socket: zmq.Socket[bytes], limits: Limits, lockstep: bool, check_p
 
 
 def _ask(socket: zmq.Socket[bytes], message: dict[str, Any], check_peer: Callable[[], None]) -> dict[str, Any]:
+    while not socket.poll(POLL_MS, zmq.POLLOUT):  # once a driver has turned the link away, `send` would block
+        check_peer()
     socket.send(pack(message))
     while not socket.poll(POLL_MS):
         check_peer()
-    reply = unpack(socket.recv())
+    try:
+        reply = unpack(socket.recv_multipart()[0])
+    except ValueError as error:
+        raise InputError(f"the driver sent a {error}") from error
+    if not isinstance(reply, dict):
+        raise InputError("the driver sent a malformed message: it is not a map")
     if "refused" in reply:
         raise InputError(f"the driver refused: {reply['refused']}")
     return reply

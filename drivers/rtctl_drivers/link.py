@@ -53,7 +53,7 @@ def receive(link: Link, deadline: float) -> bool:
         if decode(link.received, size, link.incoming):
             return True
         remaining = deadline - monotonic(link.timespec)
-        if remaining <= 0.0:
+        if not remaining > 0.0:
             return False
         if size < 0:
             _ppoll(link.pollfd.ctypes.data, 1, set_timespec(link.timespec, remaining), 0)

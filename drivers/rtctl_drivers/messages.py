@@ -15,7 +15,7 @@ def unpack(data: bytes) -> Any:
     """Raises ValueError on anything that `pack` did not write."""
     try:
         return msgpack.unpackb(data, object_hook=_array)
-    except (msgpack.UnpackException, TypeError, KeyError, IndexError, SyntaxError) as error:
+    except Exception as error:  # msgpack and NumPy raise a dozen kinds between them
         raise ValueError(f"malformed message: {error}") from error
 
 

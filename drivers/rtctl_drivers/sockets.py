@@ -1,22 +1,27 @@
 """Where a driver listens and who may talk to it."""
 
 import ipaddress
+import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import zmq
 import zmq.auth
 from zmq.auth.thread import ThreadAuthenticator
+from zmq.utils.z85 import Z85CHARS
 
 from rtctl_safety.errors import InputError
 
 MAX_MESSAGE_BYTES = 1 << 20  # far above the largest handshake; ZeroMQ drops a peer that sends more
 QUEUE_FRAMES = 64
 DRIVER, CONTROLLER = "driver", "controller"
+LAST_PORT = 65535
+# ZeroMQ also reads `SOURCE;DESTINATION`, in which the first host is not the one that it talks to.
+_TCP = re.compile(r"tcp://(\*|[\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Address:
 
     def __post_init__(self) -> None:
         if self.endpoint.startswith("ipc://"):
+            _require_private_folder(self.endpoint)
             return
         host, _ = self._host_and_port()
         if self.keys is None and not _is_loopback(host):
@@ -39,28 +45,43 @@ class Address:
     def for_frames(self) -> "Address":
         if self.endpoint.startswith("ipc://"):
             return Address(f"{self.endpoint}-frames", self.keys)
-        _, port = self._host_and_port()
-        return Address(f"{self.endpoint.rpartition(':')[0]}:{port + 1}", self.keys)
+        host, port = self._host_and_port()
+        if port == LAST_PORT:
+            raise InputError(f"{self.endpoint} leaves no port above it for the frames")
+        return Address(f"tcp://{host}:{port + 1}", self.keys)
 
     def _host_and_port(self) -> tuple[str, int]:
-        try:
-            parts = urlsplit(self.endpoint)
-            if parts.scheme == "tcp" and parts.hostname and parts.port:
-                return parts.hostname, parts.port
-        except ValueError:
-            pass
-        raise InputError(f"{self.endpoint!r} is not an endpoint of the form tcp://HOST:PORT")
+        parts = _TCP.fullmatch(self.endpoint)
+        if not (parts and 0 < int(parts[2]) <= LAST_PORT):
+            raise InputError(f"{self.endpoint!r} is not an endpoint of the form tcp://HOST:PORT or ipc:///PATH")
+        return parts[1], int(parts[2])
+
+
+def _require_private_folder(endpoint: str) -> None:
+    """The folder is all that guards a local socket. An abstract one (`ipc://@name`) is open to every user."""
+    path = Path(endpoint.removeprefix("ipc://"))
+    if not path.is_absolute():
+        raise InputError(f"{endpoint} should give a whole path, as in ipc:///PATH")
+    try:
+        folder = path.parent.stat()
+    except OSError:
+        return  # nothing can bind there, and `open_socket` says so
+    if folder.st_uid != os.geteuid() or folder.st_mode & 0o077:
+        raise InputError(f"{endpoint} should be in a folder that only you can open (chmod 700), unlike {path.parent}")
 
 
 def generate_keys(folder: Path) -> None:
     """One key pair for each end. An end needs its own `.key_secret` and the other's `.key`."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists; keys go into a new or empty folder")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.chmod(0o700)
-    for end in (DRIVER, CONTROLLER):
-        _, secret = zmq.auth.create_certificates(folder, end)
-        Path(secret).chmod(0o600)
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} already exists; keys go into a new or empty folder")
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.chmod(0o700)
+        for end in (DRIVER, CONTROLLER):
+            _, secret = zmq.auth.create_certificates(folder, end)
+            Path(secret).chmod(0o600)
+    except OSError as error:
+        raise InputError(f"cannot write keys to {folder}: {error.strerror}") from error
 
 
 @contextmanager
@@ -79,7 +100,9 @@ def open_socket(address: Address, end: str, kind: int) -> Iterator[zmq.Socket[by
         if address.keys is not None:
             _encrypt(socket, Path(address.keys), end)
         try:
-            (socket.bind if end == DRIVER else socket.connect)(address.endpoint)
+            # ZeroMQ binds no host name, and this one must mean loopback whatever a resolver says.
+            endpoint = address.endpoint.replace("tcp://localhost:", "tcp://127.0.0.1:")
+            (socket.bind if end == DRIVER else socket.connect)(endpoint)
         except zmq.ZMQError as error:
             raise InputError(f"cannot open {address.endpoint}: {error}") from error
         yield socket
@@ -108,13 +131,17 @@ def _admit_only_the_controller(stack: ExitStack, context: zmq.Context[Any], keys
 
 def _load_key(path: Path) -> tuple[bytes, Any]:
     try:
-        return zmq.auth.load_certificate(path)
+        public, secret = zmq.auth.load_certificate(path)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read the key {path}: {error}") from error
+    for key in (public, secret) if path.suffix == ".key_secret" else (public,):
+        if key is None or len(key) != 40 or not set(key) <= set(Z85CHARS):
+            raise InputError(f"the key {path} is damaged; make new ones with `rtctl keys FOLDER`")
+    return public, secret
 
 
 def _is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host == "localhost"
