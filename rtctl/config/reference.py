@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from rtctl_drivers.section import FilePath, NonNegative, Positive, Section
 
-PositionUnit = Literal["rad", "deg", "rev", "m", "cm", "mm"]
+PositionUnit = Literal["rad", "deg", "rev", "m", "cm", "mm", "um"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
 DecimalMark = Literal[".", ","]
 

@@ -12,7 +12,7 @@ UNSTATED = "unstated"
 # For each SI unit: what one of each related unit is worth.
 TO_SI = {
     "rad": {"rad": 1.0, "deg": math.pi / 180, "rev": math.tau},
-    "m": {"m": 1.0, "cm": 1e-2, "mm": 1e-3},
+    "m": {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6},
 }
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "min": 1 / 60}
 
@@ -23,6 +23,7 @@ _SPELLINGS = {
     "m": "meter meters metre metres",
     "cm": "centimeters centimetres",
     "mm": "millimeters millimetres",
+    "um": "μm micron microns micrometers micrometres",
     "s": "sec secs second seconds",
     "ms": "msec millis millisecond milliseconds",
     "us": "μs usec micros microseconds",
@@ -36,7 +37,7 @@ _UNITS = {word.casefold(): unit for unit, words in _SPELLINGS.items() for word i
 _BRACKETED = re.compile(r"(.*?)[\s_]*[(\[\uff08]([^()\[\]]*)[)\]\uff09]")
 _SUFFIXED = re.compile(r"(.*[^\s_./])[\s_./]+([^\s_./]+)")
 # A bare `_m` or `_min` more often means "measured" or "minimum".
-_CLEAR_AS_SUFFIX = {"rad", "deg", "cm", "mm", "s", "ms", "us", "ns"}
+_CLEAR_AS_SUFFIX = {"rad", "deg", "cm", "mm", "um", "s", "ms", "us", "ns"}
 
 
 def parse_unit(text: str) -> str:
