@@ -58,6 +58,7 @@ def check(experiment: Path, *, json: bool = False) -> None:
         print(
             f"  {name}: peak velocity {speed:.3g}, "
             + ("not driven" if effort is None else f"peak feedforward {effort:.3g}")
+            + f", within {found['smoothed_by'][name]:.2g} of the file's samples"
         )
     if found["contraction"] is not None:
         print(f"contraction margin {found['contraction']:.2f} before any fit (below 1, updates shrink the error)")

@@ -7,12 +7,15 @@ import numpy as np
 
 from rtctl.model.dynamics import Model, Trajectory
 from rtctl_safety.compiled import Matrix
+from rtctl_safety.errors import InputError
 from rtctl_safety.faults import Fault, describe
 from rtctl_safety.gate import Rehearsal, first_fault
 from rtctl_safety.limits import Limits, Quantity
 
 COMFORT = 0.9  # of each limit: what is suggested or chosen here must leave room for feedback
 MAX_SLOWDOWN = 100.0
+SLOWDOWN_STEP = 1.01
+TOUCHING = 1e-6  # of a joint's range
 MIN_FRICTION_TURN_S = 0.003
 
 
@@ -33,6 +36,18 @@ class Envelope:
         swing = 2 * self.model.physics.dof_frictionloss[self.model.driven] / self.model.servo.gain
         seconds = (swing / (0.25 * np.minimum(commanded["rise"], commanded["fall"]))).max()
         return math.ceil(max(seconds, MIN_FRICTION_TURN_S) / step)
+
+    def require_clearance(self, motion: Trajectory, step: float) -> None:
+        """On the very end of its range, a joint would stop the rig with the least error or noise."""
+        for joint, limit in enumerate(self.limits.measured):
+            positions, channel = motion.positions[:, joint], self.model.mechanism.measured[joint]
+            for row, end in ((positions.argmin(), limit.lower), (positions.argmax(), limit.upper)):
+                if abs(positions[row] - end) < TOUCHING * (limit.upper - limit.lower) < math.inf:
+                    raise InputError(
+                        f"{channel.name} is on the end of its range, {end:g} {channel.unit}, at {row * step:.3f} s, "
+                        "which leaves no room for tracking error or braking; keep it clear with reference.offset "
+                        "or reference.scale, or widen the range if the joint has more"
+                    )
 
     def violation(self, motion: Trajectory, step: float, share: float = 1.0, start_s: float = 0.0) -> str | None:
         """The worst breach of `share` of a limit, in words. Position limits always count in full."""
@@ -76,8 +91,8 @@ class Envelope:
             while high < MAX_SLOWDOWN and not fits(high, share):
                 low, high = high, 2 * high
             if high < MAX_SLOWDOWN:
-                while high / low > 1.01:
+                while high / low > SLOWDOWN_STEP:
                     middle = math.sqrt(low * high)
                     low, high = (low, middle) if fits(middle, share) else (middle, high)
-                return math.ceil(high * 100) / 100
+                return high
         return None

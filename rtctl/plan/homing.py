@@ -8,10 +8,11 @@ import numpy as np
 from rtctl.control.plan import Plan
 from rtctl.plan import moves
 from rtctl.plan.cycle import Cycle
+from rtctl.plan.draft import fitting_move
 from rtctl.plan.feasibility import Envelope
 from rtctl.plan.gains import at_knots, design_gains, knot_spacing
 from rtctl.plan.limits import homing_velocity
-from rtctl.plan.planner import Planned, fitting_move
+from rtctl.plan.planner import Planned
 from rtctl_drivers.section import per_joint
 from rtctl_safety.compiled import Matrix, Vector
 

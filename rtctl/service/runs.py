@@ -41,6 +41,7 @@ def check(experiment: str | Path) -> dict[str, Any]:
         "cycle_s": float(cycle.times[-1]),
         "peak_velocity": dict(zip(planned.names, speeds.tolist(), strict=True)),
         "peak_feedforward": dict(zip(mechanism.driven_names, efforts.tolist(), strict=True)),
+        "smoothed_by": dict(zip(planned.names, planned.departure.tolist(), strict=True)),
         "contraction": learner.contraction(),
     }
 

@@ -1,0 +1,64 @@
+"""What would make a refused motion fit. Each remedy is planned in full before it is offered."""
+
+import contextlib
+
+from rtctl.config.experiment import Experiment
+from rtctl.model.dynamics import Model
+from rtctl.motion import Motion
+from rtctl.plan.draft import Draft
+from rtctl.plan.feasibility import MAX_SLOWDOWN, SLOWDOWN_STEP
+from rtctl.plan.resample import MIN_SAMPLES_TO_SMOOTH
+from rtctl_safety.errors import InputError
+
+CUTOFFS_HZ = (20, 10, 5, 2)
+MAX_DEPARTURE = 0.02  # of the travel: smoothing that takes away more changes the motion
+FURTHER = 1.25  # when the motion itself fits, and the moves around it do not
+
+
+def remedies(experiment: Experiment, model: Model, source: Motion, draft: Draft) -> str:
+    slower = "no slow-down would fit"
+    with contextlib.suppress(InputError):  # it has become too long
+        slower = _slowing(experiment, model, source, draft) or slower
+    smoother = _smoothing(experiment, model, source)
+    return f"{slower}; {smoother}" if smoother else slower
+
+
+def _slowing(experiment: Experiment, model: Model, source: Motion, draft: Draft) -> str | None:
+    """A low-pass filter takes less out of a slower motion, so one estimate is not enough."""
+    reference, factor, setting = experiment.reference, 1.0, ""
+    while (more := draft.envelope.slowdown(draft.motion, draft.period)) is not None:
+        if more <= SLOWDOWN_STEP and setting and _fits(draft):
+            return f"{factor:.3g} times slower would fit (reference.{setting})"
+        factor *= max(more, 1.02) if more > SLOWDOWN_STEP else FURTHER
+        if factor > MAX_SLOWDOWN:
+            break
+        if reference.duration_s:
+            duration = float(f"{reference.duration_s * factor:.3g}")
+            factor, setting = duration / reference.duration_s, f"duration_s = {duration:g}"
+        else:
+            speed = float(f"{(reference.speed or 1) / factor:.3g}")
+            factor, setting = (reference.speed or 1) / speed, f"speed = {speed:g}"
+        draft = Draft.of(experiment, model, source._replace(time=source.time * factor))
+    return None
+
+
+def _smoothing(experiment: Experiment, model: Model, source: Motion) -> str | None:
+    if experiment.reference.lowpass_hz or len(source.time) < MIN_SAMPLES_TO_SMOOTH:
+        return None
+    for cutoff in CUTOFFS_HZ:
+        reference = experiment.reference.model_copy(update={"lowpass_hz": cutoff})
+        with contextlib.suppress(InputError):  # too high for the rate, or too low for the motion
+            draft = Draft.of(experiment.model_copy(update={"reference": reference}), model, source)
+            if (draft.curve.departure > MAX_DEPARTURE * draft.curve.travel).any():
+                return None
+            if _fits(draft) and (draft.envelope.slowdown(draft.motion, draft.period) or 2) <= SLOWDOWN_STEP:
+                return f"smoothing would fit (reference.lowpass_hz = {cutoff})"
+    return None
+
+
+def _fits(draft: Draft) -> bool:
+    try:
+        draft.parts()
+    except InputError:
+        return False
+    return True
