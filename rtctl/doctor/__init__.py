@@ -1,0 +1,1 @@
+"""Whether this computer can keep time, and what would help it."""
