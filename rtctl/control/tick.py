@@ -177,7 +177,6 @@ def _apply_law(controller: Controller) -> None:
         controller.efforts[index].feedforward = setpoint.inputs[index].feedforward
         controller.efforts[index].feedback = feedback
         controller.wanted[index] = setpoint.inputs[index].feedforward + feedback
-        controller.command.support[index] = setpoint.inputs[index].support
 
 
 @kernel
@@ -200,6 +199,8 @@ def _address(controller: Controller, plan: Plan) -> None:
     head.trial = plan.head.trial if running else -1
     head.motion_time = memory.phase - plan.head.motion_start if running else 0.0
     copy_into(controller.command.targets, 0, controller.setpoint.targets)
+    for index in range(len(controller.wanted)):  # in every mode: the frame is not part of the memory that is replayed
+        controller.command.support[index] = controller.setpoint.inputs[index].support
     trace.mode = memory.mode
     trace.phase = memory.phase
     trace.heat = controller.monitor.head.hottest
