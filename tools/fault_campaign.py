@@ -53,7 +53,7 @@ def draw_fault(random: np.random.Generator, kind: str, judge: Judge) -> dict[str
         "encoder_jump": {"size": sign * float(np.exp(random.uniform(np.log(0.002), np.log(6.3))))},
         "push": {"size": sign * strength * random.uniform(0.05, 0.5), "duration_s": random.uniform(0.02, 0.3)},
         "saturation": {"size": strength * random.uniform(0.0, 0.5), "duration_s": random.uniform(0.05, 1.0)},
-        "payload": {"size": random.uniform(-1.0, 2.0)},
+        "payload": {"size": random.uniform(-0.99, 2.0)},
     }
     return {"kind": kind, "joint": judge.plant.joint(joint).name} | details.get(kind, {"duration_s": outage})
 

@@ -3,12 +3,12 @@
 import math
 from typing import Any
 
-from rtctl.plan.homing import park_pose
+from rtctl.plan.homing import move_to, park_pose
 from rtctl.plan.limits import is_gravity_loaded
 from rtctl.plan.planner import Planned
 from rtctl_drivers.driver import Description
 from rtctl_drivers.handshake import find_mismatch
-from rtctl_safety.errors import InputError
+from rtctl_safety.errors import InputError, about
 
 
 def require_fit_to_arm(planned: Planned, device: Description, lockstep: bool) -> None:
@@ -19,6 +19,9 @@ def require_fit_to_arm(planned: Planned, device: Description, lockstep: bool) ->
         if lockstep:
             raise InputError("real hardware cannot run in lockstep")
         _require_every_limit(planned)
+    if (park := park_pose(planned)) is not None:
+        with about("on the straight way from the start to stop.park"):
+            move_to(planned, planned.start, park)
     if experiment.stop.kind == "fade" and device.unaided == "brake":
         raise InputError('stop.kind = "fade" is for a rig that must not lock, but this device brakes when it stops')
     if device.unaided == "limp" and is_gravity_loaded(planned.model, planned.limits, planned.cycle.motion):

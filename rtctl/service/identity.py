@@ -95,6 +95,8 @@ def _tightenings(book: Logbook, planned: Planned) -> Iterator[str]:
     before = _ceilings(Limits(**book.fact("limits")), Policy(**book.fact("policy")), planned)
     for (key, name, side), value in _ceilings(planned.limits, planned.policy, planned).items():
         old = before[key, name, side]
+        if key == "limits.peak_time_s" and np.inf in (old, value):
+            continue  # a motor that may hold its torque limit for ever has no peak time
         change = f"{key}{name and ' of ' + name} from {side * old:g} to {side * value:g}"
         if value > old:
             raise InputError(f"{planned.path}: it loosens {change}; within {book.folder} a limit may only tighten")

@@ -70,6 +70,7 @@ def _observe_channel(
         return
     if not abs(reading.age) <= limits.rig.watchdog:
         latch(fault, Fault.STALE, channel, reading.age, limits.rig.watchdog)
+        estimate.target_at_change = math.nan  # it is known to be old, and that is the better name for it
     change = reading.value - estimate.value if estimate.known else 0.0
     rate = change / elapsed if math.isnan(reading.rate) else reading.rate
     allowed = limit.jump + limit.speed * elapsed

@@ -43,6 +43,7 @@ MAX_LATENESS_S = 0.25
 
 def schedule(faults: list[InjectedFault], plant: Mechanism, sensed: list[str]) -> Records:
     rows = np.zeros(len(faults), SCHEDULED)
+    model: Any = plant.model
     for index, fault in enumerate(faults):
         name = fault.joint or plant.driven_names[0]
         if name not in sensed:
@@ -50,6 +51,8 @@ def schedule(faults: list[InjectedFault], plant: Mechanism, sensed: list[str]) -
         size = _usual_size(fault, plant, name) if fault.size is None else fault.size
         if fault.kind == "late_frames" and not 0 < size <= MAX_LATENESS_S:
             raise InputError(f"driver.faults.{index}.size: frames can be 0 to {MAX_LATENESS_S} s late")
+        if fault.kind == "payload" and not size > -model.body_mass[-1]:
+            raise InputError(f"driver.faults.{index}.size: the last body has only {model.body_mass[-1]:g} kg to lose")
         duration = fault.duration_s or _DURATION_S.get(fault.kind, math.inf)
         kind, joint = Injection[fault.kind.upper()], plant.names.index(name)
         rows[index] = (kind, fault.trial, fault.time_s, duration, joint, size, math.inf)
