@@ -125,8 +125,9 @@ def _find_misfit(limits: Limits, description: Description) -> str | None:
 def ask_description(socket: zmq.Socket[bytes], check_peer: Callable[[], None]) -> Description:
     """The controller's end. `check_peer` raises when there is no point in waiting longer."""
     reply = _ask(socket, {"request": "describe"}, check_peer)
-    if reply.get("protocol") != PROTOCOL:
-        raise InputError(f"the driver speaks protocol {reply.get('protocol')}, and this rtctl {PROTOCOL}")
+    protocol = reply.get("protocol")
+    if not isinstance(protocol, int) or protocol != PROTOCOL:
+        raise InputError(f"the driver speaks protocol {protocol}, and this rtctl {PROTOCOL}")
     try:
         description = TypeAdapter(Description).validate_python(reply.get("description"))
     except ValidationError as failure:

@@ -151,6 +151,7 @@ def _accept(host: Supervisor) -> int:
         and 0.0 <= sample.time - new.time <= host.limits.rig.watchdog
         and Request.IDLE <= new.request <= Request.RESET
     ):
+        new.sequence = 0  # or a frame from the future would wait here until its time came
         return -1
     for index in range(len(host.wanted)):
         for value in (host.inbox.values[index], host.inbox.support[index]):
