@@ -75,7 +75,7 @@ def _observe_channel(
     rate = change / elapsed if math.isnan(reading.rate) else reading.rate
     allowed = limit.jump + limit.speed * elapsed
     # A wild velocity reading is a jump too, or the stop would damp it with all the torque there is.
-    for step in (change, rate * elapsed if math.isfinite(reading.rate) else change):
+    for step in (change, rate * elapsed):
         if not abs(step) <= allowed:
             latch(fault, Fault.JUMP, channel, step, allowed)
             change = rate = 0.0

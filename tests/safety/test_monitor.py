@@ -32,6 +32,7 @@ from tests.safety.rigs import (
     only,
 )
 
+COUNT = 2.0**-12  # of an encoder
 each_joint = pytest.mark.parametrize("channel", range(3))
 each_way = pytest.mark.parametrize("sign", [1, -1])
 
@@ -78,7 +79,7 @@ def motion_fault(values, rates, limits=None):
 def test_the_first_sample_may_come_at_any_time_and_place():
     watch = Watch(time=1e6)
     assert watch.see((1, 2, 3)).item() == NO_FAULT
-    assert watch.estimates[["value", "rate"]].tolist() == [(1, 0), (2, 0), (3, 0)]
+    assert watch.estimates[["value", "rate", "known"]].tolist() == [(1, 0, 1), (2, 0, 1), (3, 0, 1)]
     assert (watch.monitor.head.started, watch.monitor.head.elapsed) == (1, PERIOD)
 
 
@@ -162,6 +163,35 @@ def test_an_overflow_does_not_stay_in_the_velocity_estimate():
     assert not watch.estimates["rate"].any()
 
 
+def fault_after_standing_still(steps, end=0.0, ticks=5):
+    """The knee's reading takes `steps` to `end`, and then repeats itself."""
+    path = end - np.cumsum([0, *steps[::-1]])[::-1]
+    watch = watching(only(1, path[0]))
+    for value in [*path[1:], *ticks * [end]]:
+        watch.see(only(1, value))
+    return watch.fault
+
+
+@each_way
+def test_a_lively_reading_that_stands_still_for_a_watchdog_period_is_stale(sign):
+    steps = sign * COUNT * np.array([40, 1, 0, 40, 40])
+    assert fault_after_standing_still(steps, ticks=4).item() == NO_FAULT
+    assert_fault(fault_after_standing_still(steps), Fault.STALE, 1, 5 * PERIOD, WATCHDOG)
+
+
+@pytest.mark.parametrize("end", [0.0, 1.0, -3.0])
+def test_lively_means_steps_of_more_than_sixteen_counts_and_more_than_rounding(end):
+    edge = 16 * COUNT + 2 * np.finfo(np.float32).eps.item() * (1 + abs(end))
+    assert fault_after_standing_still([COUNT, edge], end).item() == NO_FAULT
+    assert fault_after_standing_still([COUNT, edge + 2**-40], end).code == Fault.STALE
+
+
+def test_a_reading_may_slow_to_rest_but_one_small_step_is_not_that():
+    assert fault_after_standing_still(COUNT * np.array([64, 32, 16, 4, 1])).item() == NO_FAULT
+    assert fault_after_standing_still(COUNT * np.array([32, 1])).item() == NO_FAULT
+    assert fault_after_standing_still(COUNT * np.array([34, 1])).code == Fault.STALE
+
+
 def test_an_unpowered_rig_may_be_moved_and_unplugged():
     watch = watching()
     for sample in ({"values": 1.0}, {"values": math.nan}, {"ages": 1.0}, {"after": 1.0}, {"after": 0.0}):
@@ -240,6 +270,13 @@ def test_a_reading_is_frozen_once_its_target_has_left_it_behind(channel, sign):
     watch.see()
     moved = sign * (limit + 2**-40)
     assert_fault(watch.aim(start + only(channel, moved)), Fault.FROZEN, channel, moved, limit)
+
+
+def test_a_reading_that_says_it_is_old_is_called_stale_not_frozen():
+    watch = watching()
+    watch.aim(0.0)
+    watch.see(ages=1.0)
+    assert watch.aim(0.25).code == Fault.STALE
 
 
 def test_a_coarse_encoder_that_follows_is_not_frozen():
