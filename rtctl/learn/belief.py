@@ -29,7 +29,7 @@ class Belief:
 
     @cached_property
     def closed_loop(self) -> ClosedLoop:
-        return ClosedLoop.of(self.planned, self.model, sticky=True)
+        return ClosedLoop.of(self.planned, self.model)
 
     @cached_property
     def survey(self) -> ClosedLoop:
@@ -38,24 +38,26 @@ class Belief:
 
     @cached_property
     def command(self) -> Matrix:
-        """What this model needs to follow the reference, sent early by its delay and against its lag."""
-        if not self.is_fitted:
-            return self.planned.baseline
-        cycle, model = self.planned.cycle, self.model
-        friction_rows = Envelope(model, self.planned.limits).friction_rows(cycle.step)
-        needed = model.commands(cycle.motion, friction_rows + round(model.lag / cycle.step))
-        return resample(
-            cycle.times,
-            needed + model.lag * np.gradient(needed, cycle.step, axis=0),
-            cycle.times + model.delay,
-        )
+        """What the model needs to follow the reference. An unfitted one has only the baseline to offer."""
+        return self._needs[self.model.name] if self.is_fitted else self.planned.baseline
+
+    @cached_property
+    def _needs(self) -> dict[str, Matrix]:
+        """By model of the set, sent early by its delay and against its lag."""
+        cycle, needs = self.planned.cycle, {}
+        for model in self.models:
+            friction_rows = Envelope(model, self.planned.limits).friction_rows(cycle.step)
+            needed = model.commands(cycle.motion, friction_rows + round(model.lag / cycle.step))
+            early = needed + model.lag * np.gradient(needed, cycle.step, axis=0)
+            needs[model.name] = resample(cycle.times, early, cycle.times + model.delay)
+        return needs
 
     def first_command(self) -> Matrix:
         return project(self.command, self.planned.gate.room())
 
-    def rehearse(self, table: Matrix, start: Start, model: Model | None = None) -> Rehearsal:
-        """The law and the gate ask for the same rehearsals, so the latest are kept."""
-        model = model or self.model
+    def rehearse(self, table: Matrix, start: Start | None = None, model: Model | None = None) -> Rehearsal:
+        """From a perfect start unless one is given. Some are asked for twice, so the latest are kept."""
+        model, start = model or self.model, start or Start(self.planned.start, table[0])
         key = model.name, hash(b"".join(part.tobytes() for part in (table, *start)))
         if key not in self._rehearsed:
             self._rehearsed = dict(list(self._rehearsed.items())[-REMEMBERED:])
@@ -70,7 +72,12 @@ class Belief:
         A model's own prediction would not do: one that lacks the payload calls a well-learned command wrong.
         """
         for model in self.models:
-            before, after = self.rehearse(*old, model), self.rehearse(*new, model)
+            # Given what it needs more, a neighbour moves as the rig did, and so sticks and slips where the rig does.
+            more = self._needs[model.name] - self._needs[self.model.name]
+            before, after = (
+                self.rehearse(table + more, Start(start.position, start.command + more[0]), model)
+                for table, start in (old, new)
+            )
             yield Rehearsal(
                 model.name,
                 *(seen + a - b for seen, a, b in zip(measured[1:], after[1:], before[1:], strict=True)),

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from rtctl.model.dynamics import Model
 from rtctl.plan.gains import at_knots, discretise
@@ -27,17 +26,11 @@ class ClosedLoop:
     rate_filter: float  # how much later than the position its velocity is known
 
     @staticmethod
-    def of(planned: Planned, model: Model, most_knots: int | None = None, sticky: bool = False) -> "ClosedLoop":
-        """`sticky` adds dry friction, which holds only for changes too small to make a resting joint slide."""
+    def of(planned: Planned, model: Model, most_knots: int | None = None) -> "ClosedLoop":
         cycle, limits = planned.cycle, planned.limits
         most_knots = most_knots or int(MAX_KNOT_ENTRIES / (5 * len(planned.names)) ** 2)
         spacing = max(1, round(KNOT_S / cycle.step), len(cycle.support) // most_knots)
-        linear = model.linearise(at_knots(cycle.motion, spacing))
-        if sticky:
-            slopes = uniform_filter1d(model.friction_slopes(cycle.motion.velocities), spacing, axis=0, mode="nearest")
-            joints = np.arange(slopes.shape[1])
-            linear.damping[:, joints, joints] += slopes[np.minimum(np.arange(len(linear.mass)) * spacing, len(slopes) - 1)]
-        a, b = linear.state_space()
+        a, b = model.linearise(at_knots(cycle.motion, spacing)).state_space()
         rows = np.minimum(np.rint(np.arange(len(a)) * spacing * cycle.step / cycle.gain_step), len(cycle.gains) - 1)
         rate_filter = limits.rig.rate_filter + cycle.step / 2
         return ClosedLoop(

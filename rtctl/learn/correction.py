@@ -5,13 +5,14 @@ boldness^4. So errors below that frequency are removed, and those above it are m
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from rtctl.learn.closed_loop import ClosedLoop
 from rtctl.learn.filters import resample
-from rtctl.learn.riccati import Solver, Stages
+from rtctl.learn.riccati import Solver, Stages, states_of
 from rtctl.learn.weights import Weights, state_at
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.gate import Bounds
@@ -19,6 +20,11 @@ from rtctl_safety.gate import Bounds
 KNOTS_PER_RADIAN = 0.7  # of the bandwidth: over four knots to a period
 MIN_KNOTS = 40
 CHANGE_COST = 0.01  # of the cost of size; it only keeps the last knots, which move nothing in time, smooth
+
+
+class Change(NamedTuple):
+    commands: Matrix
+    velocities: Matrix  # that they cause
 
 
 class Correction:
@@ -53,10 +59,12 @@ class Correction:
         change_cost = CHANGE_COST * np.diagonal(self._effort, axis1=1, axis2=2).min(axis=0)
         self.solver = Solver(Stages(transitions, nearest, np.array(all_costs), cost_of, self._diagonal, change_cost))
 
-    def improve(self, table: Matrix, errors: Matrix, spent: Matrix, bounds: Bounds) -> Matrix:
+    def solve(self, table: Matrix, errors: Matrix, spent: Matrix, bounds: Bounds) -> Change:
         """`table` is within `bounds` and leaves `errors`. `spent` is the change so far, which also costs."""
-        solution = self.solver.solve(self.linear_cost(errors, spent), *self.knot_bounds(table, bounds))
-        return table + self.on_rows(solution.bounded)
+        bounded = self.solver.solve(self.linear_cost(errors, spent), *self.knot_bounds(table, bounds)).bounded
+        joints = errors.shape[1]
+        velocities = states_of(self.solver.stages, bounded)[:, joints : 2 * joints]
+        return Change(self.on_rows(bounded), resample(self._felt_at, velocities, self._times))
 
     def on_rows(self, bounded: Matrix) -> Matrix:
         values = np.vstack([np.zeros(self._inputs), bounded[:, : self._inputs]])

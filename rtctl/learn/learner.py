@@ -24,6 +24,7 @@ from rtctl_safety.compiled import Matrix
 from rtctl_safety.gate import Bounds, Rehearsal
 
 REFITS = 3  # after the start and after any change: later trials repeat the same motion and add nothing
+MIN_TRAVEL = 2.0  # times the error: a rig that is asked to stand still shows nothing to fit
 NARROWING = 0.6
 MIN_TRUST = 0.3  # the share of a trial that must be free of gaps
 JUDGED_BANDWIDTHS = 15.0  # of the feedback's; sensor noise above this says nothing about the command
@@ -203,7 +204,8 @@ class Learner:
         return replace(lesson, reasons=(*lesson.reasons, *reasons), model=model, figures=figures | lesson.figures)
 
     def _refit(self, trial: int, seen: Observation, figures: dict[str, Any]) -> Model | None:
-        if not (self._law.adapts and self._memory.refits_left):
+        travel = np.ptp(self._planned.cycle.motion.positions, axis=0).max()
+        if not (self._law.adapts and self._memory.refits_left) or travel < MIN_TRAVEL * np.abs(seen.errors).max():
             return None
         self._memory.refits_left -= 1
         log = Log(self._period, self._planned.cycle.motion.positions - seen.errors, seen.commands, seen.trust)

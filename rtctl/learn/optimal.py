@@ -1,18 +1,24 @@
 """Norm-optimal learning on the closed loop: plain, and the default that refits the model and adapts its steps."""
 
+import math
+
 import numpy as np
 
 from rtctl.learn.belief import Belief
-from rtctl.learn.correction import Correction
-from rtctl.learn.filters import lowpass
+from rtctl.learn.correction import Change, Correction
+from rtctl.learn.filters import lowpass, resample
 from rtctl.learn.law import Law, Step
 from rtctl.learn.projection import project
+from rtctl.plan.planner import REST_S
 from rtctl_safety.compiled import Matrix, Vector
+from rtctl_safety.gate import Rehearsal
 
 UNFITTED_BANDWIDTHS = 4.0  # of the feedback's: an unknown delay must stay a small angle
 FITTED_BANDWIDTHS = 20.0
 MAX_LATE_ANGLE = 2.5  # radians of fitted lateness at the bandwidth, so that a fifth of it may be wrong
-MAX_PASSES = 3
+MAX_PASSES = 2
+FRICTION_BANDWIDTH = 0.25  # of the bandwidth: at rest, friction magnifies the noise in a velocity
+TRIES = ((1.0, 1.0), (1.0, 0.0), (0.3, 0.0))  # shares of the step and of its friction, until the model gains by one
 BOLDNESS = 0.4  # of the bandwidth: above this the step tapers off, which averages the sensor's noise
 AUTHORITY = 0.25  # of the trust region: what removing the largest error at that frequency may take
 
@@ -32,33 +38,36 @@ class NormOptimal(Law):
 
     def propose(self, step: Step) -> Matrix:
         belief, period = step.belief, step.belief.planned.cycle.step
-        goal = belief.rehearse(step.parent, step.seen.start).positions + step.gain * lowpass(
-            step.errors, step.bandwidth, period
-        )
-
-        def shortfall(table: Matrix) -> Matrix:
-            return goal - belief.rehearse(table, step.next_start).positions
+        # What the trial's start explains is not learned. The return is, and that mends the next start.
+        as_run, ideal = belief.rehearse(step.parent, step.seen.start), belief.rehearse(step.parent)
+        errors = step.errors + (as_run.positions - ideal.positions) * step.seen.trust[:, None]
+        goal = ideal.positions + step.gain * lowpass(errors, step.bandwidth, period)
 
         def cost(table: Matrix) -> float:
-            return float(
-                np.nan_to_num(np.linalg.norm(step.weights.features(shortfall(table), whole_cycle=True)), nan=np.inf)
-            )
+            shortfall = step.weights.features(goal - belief.rehearse(table).positions, whole_cycle=True)
+            return float(np.nan_to_num(np.linalg.norm(shortfall), nan=np.inf))
 
-        base = min(self._starting_points(step), key=cost)
+        best = base = min(_starting_points(step), key=cost)
         if not np.isfinite(cost(base)):
             return step.parent
-        correction = Correction(belief.closed_loop, step.weights, period, step.bandwidth, _boldness(step, shortfall(base)))
-        best = base
-        for attempt in range(MAX_PASSES if step.far_from_floor else 1):
-            errors = lowpass(shortfall(best), 2 * step.bandwidth, period)
-            table = self.improve(correction, best, errors, best - base, step)
-            if attempt and cost(table) >= cost(best):
+        boldness = _boldness(step, goal - belief.rehearse(base).positions)
+        correction = Correction(belief.closed_loop, step.weights, period, step.bandwidth, boldness)
+        for _ in range(MAX_PASSES if step.far_from_floor else 1):
+            rehearsed = belief.rehearse(best)
+            shortfall = lowpass(goal - rehearsed.positions, 2 * step.bandwidth, period)
+            change = self.solve(correction, best, shortfall, best - base, step)
+            tables = (
+                _finish(step, best + share * _with_friction(step, rehearsed, change, friction))
+                for share, friction in TRIES
+            )
+            better = next((table for table in tables if cost(table) < cost(best)), None)
+            if better is None:
                 break
-            best = table
+            best = better
         return best
 
-    def improve(self, correction: Correction, table: Matrix, errors: Matrix, spent: Matrix, step: Step) -> Matrix:
-        return project(correction.improve(table, errors, spent, step.bounds), step.bounds)
+    def solve(self, correction: Correction, table: Matrix, errors: Matrix, spent: Matrix, step: Step) -> Change:
+        return correction.solve(table, errors, spent, step.bounds)
 
     def gain_by_frequency(self, belief: Belief, response: Matrix, frequencies: Vector, bandwidth: float) -> Matrix:
         adjoint = response.conj().swapaxes(-1, -2)
@@ -67,16 +76,33 @@ class NormOptimal(Law):
             adjoint @ response + acceleration.swapaxes(-1, -2) @ acceleration / (BOLDNESS * bandwidth) ** 4, adjoint
         )
 
-    def _starting_points(self, step: Step) -> list[Matrix]:
-        """The parent, forgetting what it holds above the bandwidth; and a fitted model's own command."""
-        belief, period = step.belief, step.belief.planned.cycle.step
-        learned = step.parent - belief.command
-        tables = [step.parent + step.gain * (lowpass(learned, step.bandwidth, period) - learned)]
-        if belief.is_fitted and step.far_from_floor:
-            tables.append(belief.command)
-        # Starting from what is being held keeps the blend before the first row from moving the rig.
-        fade = np.clip(1 - belief.planned.cycle.times / (0.5 * belief.planned.cycle.motion_start), 0, 1)[:, None]
-        return [project(table + fade * (step.next_start.command - table[0]), step.bounds) for table in tables]
+
+def _starting_points(step: Step) -> list[Matrix]:
+    """The parent, forgetting what it has learned above the bandwidth; and a fitted model's own command."""
+    belief, period = step.belief, step.belief.planned.cycle.step
+    learned = step.parent - belief.command
+    tables = [step.parent + step.gain * (lowpass(learned, step.bandwidth, period) - learned)]
+    if belief.is_fitted and step.far_from_floor:
+        tables.append(belief.command)
+    return [_finish(step, table) for table in tables]
+
+
+def _with_friction(step: Step, before: Rehearsal, change: Change, share: float) -> Matrix:
+    """The linear model has no dry friction, so a change of velocity must bring along its own."""
+    model, cycle = step.belief.model, step.belief.planned.cycle
+    more = model.dry_friction(before.velocities + change.velocities) - model.dry_friction(before.velocities)
+    smooth = lowpass(more[:, model.driven] / model.servo.gain, FRICTION_BANDWIDTH * step.bandwidth, cycle.step)
+    return change.commands + share * resample(cycle.times, smooth, cycle.times + model.delay + model.lag)
+
+
+def _finish(step: Step, table: Matrix) -> Matrix:
+    """The rig is held by the last row and then by the first, so both must be what holds it still."""
+    planned = step.belief.planned
+    if planned.returns:
+        rows, learned = math.ceil(REST_S / planned.cycle.step), table - step.belief.command
+        fade = np.clip(1 - 2 * np.minimum(np.arange(len(table)), np.arange(len(table))[::-1]) / rows, 0, 1)[:, None]
+        table = table + fade * (learned[rows // 2 : rows].mean(axis=0) - learned)
+    return project(table, step.bounds)
 
 
 def _boldness(step: Step, errors: Matrix) -> float:

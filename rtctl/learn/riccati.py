@@ -66,7 +66,7 @@ class _Interior:
         self._bounds, self._point = np.stack([lower, -upper]), np.zeros_like(free)
         width = (upper - lower).mean(axis=0) + 1e-300
         self._slacks = np.maximum(-self._bounds, 0.1 * width)
-        self._gain = -0.5 * _linear_cost(stages, linear, free) + 1e-300  # what solving freely would save
+        self._gain = -0.5 * np.vdot(linear, states_of(stages, free)) + 1e-300  # what solving freely would save
         self._multipliers = self._gain / self._slacks.size / self._slacks
         self._width = width
 
@@ -201,12 +201,14 @@ def _substitute(stages: Stages, factors: Factors, linear: Matrix, on_bounded: Ma
 
 
 @solver
-def _linear_cost(stages: Stages, linear: Matrix, bounded: Matrix) -> float:
-    states, inputs = linear.shape[1], len(stages.change_cost)
-    joint, state, total = np.zeros(states + inputs), np.zeros(states), 0.0
-    for stage in range(len(linear)):
-        for index in range(states + inputs):
-            joint[index] = state[index] if index < states else bounded[stage, index - states + inputs]
-        np.dot(stages.transitions[stages.transition_of[stage]], joint, state)
-        total += np.dot(linear[stage], state)
-    return total
+def states_of(stages: Stages, bounded: Matrix) -> Matrix:
+    """x after each stage."""
+    states, inputs = np.zeros(stages.diagonal.shape), len(stages.change_cost)
+    joint = np.zeros(states.shape[1] + inputs)
+    for stage in range(len(states)):
+        for index in range(inputs):
+            joint[len(joint) - inputs + index] = bounded[stage, inputs + index]
+        np.dot(stages.transitions[stages.transition_of[stage]], joint, states[stage])
+        for index in range(states.shape[1]):
+            joint[index] = states[stage, index]
+    return states

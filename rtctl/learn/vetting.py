@@ -4,18 +4,17 @@ import numpy as np
 
 from rtctl.learn.belief import POSES, Belief
 from rtctl.learn.closed_loop import ClosedLoop
-from rtctl.simulation.rehearsal import Start
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError
 
 
 def vet_command(belief: Belief, table: Matrix) -> None:
     """Raises InputError, with the reason, unless `table` may run."""
-    planned, gate = belief.planned, belief.planned.gate
+    gate = belief.planned.gate
     _require_stable_gains(belief)
     reason = gate.check_table(table)
     # Without a measured trial to add it to, a neighbour's rehearsal mostly shows its own made-up masses.
-    rehearsal = belief.rehearse(table, Start(planned.start, table[0]))
+    rehearsal = belief.rehearse(table)
     if reason := reason or gate.check_rehearsals([rehearsal], gate.reference, np.inf):
         raise InputError(f"the next command may not run: {reason}")
 

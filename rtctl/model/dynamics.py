@@ -108,27 +108,20 @@ class Model:
 
     def commands(self, motion: Trajectory, friction_rows: int) -> Matrix:
         """What to command for `motion`. Dry friction turns round over `friction_rows`, as no drive can step."""
-        direction = uniform_filter1d(self._directions(motion.velocities), friction_rows | 1, axis=0, mode="nearest")
-        forces = (self.smooth_forces(motion) + direction * self.physics.dof_frictionloss)[:, self.driven]
+        friction = uniform_filter1d(self.dry_friction(motion.velocities), friction_rows | 1, axis=0, mode="nearest")
+        forces = (self.smooth_forces(motion) + friction)[:, self.driven]
         positions, velocities = motion.positions[:, self.driven], motion.velocities[:, self.driven]
         return (forces + self.servo.stiffness * positions + self.servo.damping * velocities) / self.servo.gain
 
-    def friction_slopes(self, velocities: Matrix) -> Matrix:
-        """The damping that dry friction amounts to for a small change of a motion: large where a joint rests or turns."""
-        spread = np.maximum(np.abs(np.gradient(velocities, axis=0)) / 2, 1e-3 * self._sliding_speeds)
-        turn = self._directions(velocities + spread) - self._directions(velocities - spread)
-        return self.physics.dof_frictionloss * turn / (2 * spread)
-
     @cached_property
-    def _sliding_speeds(self) -> Vector:
-        """MuJoCo's dry friction is a stiff damper up to this speed, and constant beyond it."""
+    def grip(self) -> Vector:
+        """MuJoCo's dry friction is a damper of this stiffness, until it reaches its limit at a very low speed."""
         physics = self.physics
         least, most = physics.dof_solimp[:, 0], physics.dof_solimp[:, 1]
-        stiff = least / (1 - least) * 2 / (most * np.abs(physics.dof_solref[:, 0]))
-        return physics.dof_frictionloss * physics.dof_invweight0 / stiff + 1e-12
+        return least / (1 - least) * 2 / (most * np.abs(physics.dof_solref[:, 0])) / physics.dof_invweight0
 
-    def _directions(self, velocities: Matrix) -> Matrix:
-        return np.clip(velocities / self._sliding_speeds, -1, 1)
+    def dry_friction(self, velocities: Matrix) -> Matrix:
+        return np.clip(self.grip * velocities, -self.physics.dof_frictionloss, self.physics.dof_frictionloss)
 
     def linearise(self, motion: Trajectory) -> Linearisation:
         model, data = self.smooth

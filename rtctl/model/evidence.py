@@ -14,6 +14,7 @@ from rtctl_safety.compiled import Matrix, Vector
 MAX_EQUATIONS = 6000
 WIDTHS_S = (0.005, 0.05)  # the least and the most smoothing, as a Gaussian's standard deviation
 ACCELERATION_NOISE = 0.01  # of the signal: noise in a regressor shrinks the fitted mass by its square
+RESTING_SHARE = 0.9  # of the log
 STUCK_SPEED = 0.01  # of the top speed
 
 
@@ -35,6 +36,7 @@ class Evidence:
     motion: Trajectory
     directions: Matrix  # of dry friction
     usable: Matrix  # rows by joints; a joint that sticks has any friction up to its limit
+    resting: Vector  # by joint: it hardly ever slides, so its rows at rest are used instead
     commands: Matrix  # every row of the log
     independence: float  # the share of the rows that are worth an independent measurement
 
@@ -52,8 +54,12 @@ class Evidence:
         forces[:, driven] = servo.gain * arriving - servo.stiffness * positions - servo.damping * velocities
         return forces
 
+    def friction(self, model: Model) -> Matrix:
+        sliding = self.directions * model.physics.dof_frictionloss
+        return np.where(self.resting, model.dry_friction(self.motion.velocities), sliding)
+
     def residuals(self, model: Model) -> Matrix:
-        needed = model.smooth_forces(self.motion) + self.directions * model.physics.dof_frictionloss
+        needed = model.smooth_forces(self.motion) + self.friction(model)
         return self.drive_forces(model, model.delay, model.lag) - needed
 
 
@@ -66,16 +72,23 @@ def gather(log: Log, share: float = 1.0) -> Evidence:
     sharp = np.gradient(_smooth(log.positions, 0.6 * width), log.step, axis=0)
     slow = STUCK_SPEED * np.abs(velocities).max() + 1e-12
     # A quick reversal is kept, as it shows the delay best. A joint that lingers near rest may be stuck.
-    doubtful = (_smooth(1.0 * (np.abs(velocities) < slow), width) > 0.5) | (log.trust < 1)[:, None]
-    reach = math.ceil(3 * width)
-    usable = ~maximum_filter1d(doubtful, 2 * reach + 1, axis=0, mode="constant", cval=1)
+    lingering = _smooth(1.0 * (np.abs(velocities) < slow), width) > 0.5
+
+    def clear_of(doubtful: Matrix) -> Matrix:
+        doubtful = doubtful | (log.trust < 1)[:, None]
+        return ~maximum_filter1d(doubtful, 2 * math.ceil(3 * width) + 1, axis=0, mode="constant", cval=1)
+
+    resting = lingering.mean(axis=0) > RESTING_SHARE
+    usable = np.where(resting, clear_of(~lingering), clear_of(lingering))
     stride = max(round(width), math.ceil(log.positions.size / (share * MAX_EQUATIONS)), 1)
     rows = np.arange(0, len(positions), stride)
     rows = rows[usable[rows].any(axis=1)]
-    directions = _smooth(np.clip(4 * sharp / slow, -1, 1), width)
+    directions = _smooth(np.clip(4 * sharp / slow, -1, 1), width) * ~resting
     motion = Trajectory(positions, velocities, accelerations).rows(rows)
     independence = min(1.0, stride / (3.5 * width))
-    return Evidence(log.step, rows, motion, directions[rows], usable[rows], _smooth(log.commands, width), independence)
+    return Evidence(
+        log.step, rows, motion, directions[rows], usable[rows], resting, _smooth(log.commands, width), independence
+    )
 
 
 def _smooth(values: Matrix, width: float) -> Matrix:

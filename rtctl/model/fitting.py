@@ -21,6 +21,8 @@ from rtctl_safety.compiled import Matrix, Vector
 MAX_LATENESS_S = 0.2
 LAG_SHARE_DOUBT = 0.25  # about a half; smooth motion shows the sum of delay and lag far better than the split
 SCATTER_FLOOR = 1e-3  # of a joint's force: no model is taken to be better than this
+STUCK_GRIP = 0.2  # of MuJoCo's, which is over 30 times any damping that feedback adds
+FRICTION_MARGIN = 1.5
 MIN_EQUATIONS = 30
 BLOCKS, HELD_OUT_EVERY = 15, 5
 BETTER = 0.8  # of the held-out error of the model in use
@@ -48,6 +50,7 @@ class Fit:
 
     def __init__(self, nominal: Model, evidence: Sequence[Evidence]) -> None:
         self._nominal, self._evidence, self._bodies = nominal, evidence, Bodies(nominal)
+        self._resting = np.all([part.resting for part in evidence], axis=0)
         self._given = np.concatenate(parameters_of(nominal)[3:])
         self._joints = np.concatenate([np.nonzero(part.usable)[1] for part in evidence])
         self._design = np.concatenate([self._coefficients(part)[part.usable] for part in evidence])
@@ -86,8 +89,19 @@ class Fit:
         start = np.maximum(0.0, lowest + 0.01)
         found = least_squares(misfit, start, slopes, (lowest, highest), ftol=1e-3, max_nfev=40).x
         joints = np.maximum(self._given + found[count:] * self._joint_doubt, 0.0).reshape(3, -1)
+        self._explain_resting(joints[1], joints[2])
         values = Parameters(*self._bodies.inertials(found[:count].reshape(-1, COORDINATES)), *joints)
         return with_parameters(self._nominal, name, values, *_split(self.lateness))
+
+    def _explain_resting(self, damping: Vector, friction: Vector) -> None:
+        """A resting joint that only creeps under load is stuck. Its friction is at least what it has withstood."""
+        nominal = self._nominal.physics
+        for joint in np.flatnonzero(self._resting):
+            speeds = np.concatenate([part.motion.velocities[part.usable[:, joint], joint] for part in self._evidence])
+            withstood = max(damping[joint] * np.abs(speeds).max(initial=0.0), 3 * self.scatter[joint])
+            if withstood > STUCK_GRIP * self._nominal.grip[joint] * np.abs(speeds).max(initial=0.0):
+                friction[joint] = max(nominal.dof_frictionloss[joint], FRICTION_MARGIN * withstood)
+            damping[joint] = nominal.dof_damping[joint]
 
     def _coefficients(self, part: Evidence) -> Matrix:
         inertial = inertial_regressor(self._nominal, part.motion)[:, :, self._bodies.indices]
@@ -115,7 +129,8 @@ class Fit:
         motion = self._evidence[0].motion
         inertia = np.diag(self._nominal.linearise(motion.rows([len(motion.positions) // 2])).mass[0])
         forces = forces + 0.01 * forces.max() + 1e-12
-        return np.concatenate([0.3 * inertia, forces / np.abs(motion.velocities).max(), forces])
+        damping = np.where(self._resting, self._nominal.grip, forces / np.abs(motion.velocities).max())
+        return np.concatenate([0.3 * inertia, damping, forces])
 
     def _slopes(self, coordinates: Matrix) -> Matrix:
         return block_diag(*self._bodies.slopes(coordinates), np.diag(self._joint_doubt))
