@@ -9,7 +9,7 @@ from rtctl.learn.correction import Change, Correction
 from rtctl.learn.filters import lowpass, resample
 from rtctl.learn.law import Law, Step
 from rtctl.learn.projection import project
-from rtctl.plan.planner import REST_S
+from rtctl.plan.draft import REST_S
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.gate import Rehearsal
 

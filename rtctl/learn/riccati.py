@@ -203,7 +203,7 @@ def _substitute(stages: Stages, factors: Factors, linear: Matrix, on_bounded: Ma
 @solver
 def states_of(stages: Stages, bounded: Matrix) -> Matrix:
     """x after each stage."""
-    states, inputs = np.zeros(stages.diagonal.shape), len(stages.change_cost)
+    states, inputs = np.zeros_like(stages.diagonal), len(stages.change_cost)
     joint = np.zeros(states.shape[1] + inputs)
     for stage in range(len(states)):
         for index in range(inputs):
