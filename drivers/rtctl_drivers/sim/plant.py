@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from rtctl_drivers.frames import Command, Frame, Sample, Words, copy_into
 from rtctl_drivers.sim.injection import MAX_LATENESS_S, Injection, is_active, start_due
+from rtctl_drivers.sim.noise import STREAM, normal
 from rtctl_drivers.sim.physics import Body, advance, set_brake
 from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, kernel, record
 
@@ -19,6 +20,7 @@ PLANT = record(
     last_mass=REAL,
     trial=WHOLE,  # the latest that the loop has announced
     seeded=WHOLE,
+    stream=STREAM,
     motion_began=REAL,
     frames=WHOLE,
     sane=WHOLE,
@@ -76,7 +78,7 @@ def read(plant: Plant, sample: Sample) -> bool:
         joint = plant.sensed[channel]
         plant.true_positions[channel] = value = body.qpos[joint]
         if head.noise:
-            value += head.noise * np.random.standard_normal()
+            value += head.noise * normal(head)
         reading = sample.readings[channel]
         reading.value = _spoil(plant.faults, joint, value, reading.value, now)
     return True
@@ -102,8 +104,7 @@ def intercept(plant: Plant) -> None:
 def _reseed(plant: Plant) -> None:
     """Each trial has its own stream, so it does not depend on how long the holds before it were."""
     plant.head.seeded = 1
-    if plant.head.noise or plant.head.variation:
-        np.random.seed((plant.head.seed + 1_000_003 * (plant.head.trial + 1)) % 2**32)
+    plant.head.stream = plant.head.seed + ((plant.head.trial + 1) << 32)
 
 
 @kernel
@@ -113,8 +114,8 @@ def _begin_trial(plant: Plant) -> None:
     if not variation:
         return
     for joint in range(len(body.friction)):
-        body.friction[joint] = plant.usual_friction[joint] * max(0.0, np.random.normal(1.0, variation))
-        body.dof_damping[joint] = plant.usual_damping[joint] * max(0.0, np.random.normal(1.0, variation))
+        body.friction[joint] = plant.usual_friction[joint] * max(0.0, 1.0 + variation * normal(plant.head))
+        body.dof_damping[joint] = plant.usual_damping[joint] * max(0.0, 1.0 + variation * normal(plant.head))
     set_brake(body, body.head.released != 0)
 
 
