@@ -176,6 +176,7 @@ class Session:
         self._pilot = Pilot(self.planned, self._recorder)
 
     def _end_run(self, error: BaseException | None) -> None:
+        known = self._recorder.failure
         with contextlib.suppress(RunError):  # then the driver's own watchdog does it
             self._pilot.stop()
         self._recorder.close()
@@ -189,6 +190,8 @@ class Session:
             self._set_latch(trouble or None)
             with self.book.transaction():
                 self.book.set_ending(self._run, ending)
+            if failure and failure is not known:
+                raise failure
         except RunError:
             if error is None:  # otherwise it would hide the first cause; the next run recovers the files
                 raise
