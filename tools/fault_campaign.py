@@ -100,7 +100,7 @@ def inject_many(count: int, seed: int) -> Iterator[Outcome]:
     rigs = [(plan(path), Judge.of(path)) for path in EXPERIMENTS]
     for number in range(count):
         turn, kind = divmod(number, len(KINDS))
-        planned, judge = rigs[turn // len(MOMENTS) % len(rigs)]
+        planned, judge = rigs[(turn // len(MOMENTS) + kind) % len(rigs)]
         yield inject_one(planned, judge, KINDS[kind], MOMENTS[turn % len(MOMENTS)], seed * 10**6 + number)
 
 

@@ -1,0 +1,27 @@
+import pytest
+
+from tests.rigs import write_experiment
+from tools.campaign_drivers import install
+from tools.campaign_rig import SteppedRig, plan
+
+
+@pytest.fixture
+def plugins(tmp_path, monkeypatch):
+    """A folder on every process's path, which installs the driver kinds `witness` and `bench`."""
+    folder = tmp_path / "plugins"
+    monkeypatch.setenv("PYTHONPATH", install(folder))
+    monkeypatch.syspath_prepend(folder)
+    return folder
+
+
+@pytest.fixture
+def armed(tmp_path):
+    """Makes a small rig that holds at its start."""
+
+    def make(keys=None, faults=(), **files):
+        rig = SteppedRig(plan(write_experiment(tmp_path, keys, **files)), faults=faults)
+        rig.arm()
+        assert not rig.fault
+        return rig
+
+    return make

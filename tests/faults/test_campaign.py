@@ -1,0 +1,68 @@
+"""The short form of tools/fault_campaign.py, and the real acrobot logs."""
+
+import numpy as np
+import pytest
+
+from rtctl.config.experiment import load_experiment
+from rtctl.plan.planner import plan_experiment
+from rtctl_drivers.frames import Request
+from rtctl_drivers.supervisor import decide, inspect, new_supervisor
+from rtctl_safety.faults import Fault
+from tools import fault_campaign as campaign
+from tools.campaign_judge import Judge
+
+
+def test_no_kind_of_fault_breaks_a_limit_or_drops_the_arm():
+    outcomes = list(campaign.inject_many(40, seed=1))
+    assert [outcome for outcome in outcomes if outcome.failures] == []
+    assert {Fault.NONE, Fault.WATCHDOG, Fault.STALE, Fault.JUMP, Fault.BAD_READING} <= {one.latched for one in outcomes}
+
+
+@pytest.mark.parametrize("experiment", campaign.EXPERIMENTS, ids=lambda path: path.stem)
+def test_clean_trials_do_not_trip_and_a_dead_loop_stops_the_tool_short(experiment):
+    assert list(campaign.false_trips(experiment, 3, seed=1)) == []
+    halt = campaign.worst_halt(experiment, 0.66)
+    assert halt.travel_m > 0.1  # the phases include a fast one
+    assert np.less(halt, campaign.WORST_HALT).all()
+
+
+def test_the_judge_sees_each_broken_limit_and_a_fall():
+    judge = Judge.of(campaign.EXPERIMENTS[0])
+    still, none = np.tile([0, 0, 0, -1.5, 0, 1.5, 0], (100, 1)), np.zeros((100, 7))
+    ramp = np.outer(np.linspace(0, 1, 100), np.eye(7)[1])
+    assert judge.broken_limits(still, none) == []
+    assert judge.broken_limits(still, 88 * ramp) == ["the torque limit was broken"]
+    assert judge.broken_limits(still, 5.1 * ramp.round()) == ["the torque rate limit was broken"]
+    assert judge.broken_limits(still + 1.8 * ramp, none) == ["the position limit was broken"]
+    assert len(judge.broken_limits(still * np.nan, none * np.nan)) == 3
+    assert judge.halt(np.arange(100) / 1000, still) == (0, 0, 0)
+    halt = judge.halt(np.arange(100) / 1000, still + 0.5 * ramp)
+    assert halt.travel_m > halt.sag_m > 0.2 and halt.rest_s == np.inf
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize("log", ["tvlqr_experiment01.csv", "tvlqr_experiment02.csv"])
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_real_acrobot_log_trips_only_if_it_is_spoiled(shared, log, frozen):
+    path = shared / "rigs/acrobot/swingup.toml"
+    planned = plan_experiment(path, load_experiment(path))
+    rows = np.genfromtxt(shared / "data/acrobot" / log, delimiter=",", names=True)
+    times, positions = rows["time"], np.c_[rows["pos_meas1"], rows["pos_meas2"]]
+    if frozen:
+        positions[1500:, 1] = positions[1500, 1]
+    cycle = planned.cycle
+    targets = [
+        np.transpose([np.interp(times, cycle.times - cycle.motion_start, column) for column in table.T])
+        for table in (cycle.motion.positions, cycle.motion.velocities)
+    ]
+    host, _, _ = new_supervisor(planned.limits, limp=False)
+    for tick, time in enumerate(times):
+        host.sample.head.time, host.sample.readings["value"] = time, positions[tick]
+        inspect(host)
+        head = host.inbox.head
+        head.sequence, head.time, head.request = tick + 1, time, Request.DRIVE if tick else Request.PRELOAD
+        host.inbox.targets["value"], host.inbox.targets["rate"] = targets[0][tick], targets[1][tick]
+        host.inbox.values[:] = rows["tau_con2"][tick]
+        decide(host)
+    assert host.monitor.head.fault.code == (Fault.FROZEN if frozen else Fault.NONE)
+    assert host.head.released != frozen

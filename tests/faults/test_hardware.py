@@ -1,0 +1,147 @@
+"""The rules for a driver that declares itself real. It is a simulator underneath, stepped without a clock."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import rtctl
+from rtctl import InputError, RunError
+from rtctl.cli import main
+from rtctl.service.rig import InProcessRig, commission
+from rtctl_drivers.registry import find_driver
+from rtctl_safety.modes import Mode
+from tests.rigs import arm, write_experiment
+from tools.campaign_drivers import Bench
+
+REAL = {"driver.kind": "bench", "limits.continuous_torque": 10, "learning.law": "pd"}
+
+
+class SteppedBench(InProcessRig):
+    def __init__(self, lockstep):
+        pass
+
+    def connect(self, planned, seed):
+        self._simulator = find_driver(planned.experiment.driver["kind"])(commission(planned, seed))
+        return self._simulator.describe()
+
+
+@pytest.fixture
+def real(plugins, tmp_path, monkeypatch):
+    monkeypatch.setattr("rtctl.service.session.ProcessRig", SteppedBench)
+    return lambda keys=None, **files: write_experiment(tmp_path, REAL | (keys or {}), **files)
+
+
+def command_line(experiment, *options):
+    return main(["run", str(experiment), "--logbook", str(experiment.parent / "book"), "--trials", "1", *options])
+
+
+@pytest.mark.parametrize(
+    ("keys", "options", "words"),
+    [
+        ({}, [], "armed only by an operator"),
+        ({}, ["--armed", "--lockstep"], "cannot run in lockstep"),
+        ({"driver.faults": [{"kind": "push", "trial": 0, "time_s": 0}]}, ["--armed"], "never injected"),
+        ({"limits.velocity": None}, ["--armed"], "give limits.velocity for shoulder"),
+        ({"limits.torque_rate": None}, ["--armed"], "give limits.torque_rate for shoulder"),
+        ({"limits.continuous_torque": None}, ["--armed"], "give limits.continuous_torque for shoulder"),
+    ],
+)
+def test_hardware_is_refused_with_status_2_and_nothing_written(real, tmp_path, capsys, keys, options, words):
+    assert command_line(real(keys), *options) == 2
+    assert words in capsys.readouterr().err and not (tmp_path / "book").exists()
+
+
+def test_a_joint_without_a_range_must_be_declared_endless(real):
+    endless = arm().replace('range="-2 2" ', "")
+    with pytest.raises(InputError, match=r"limits\.position.* for shoulder"):
+        rtctl.check(real(model=endless))
+    assert rtctl.check(real({"limits.endless_joints": ["shoulder"]}, model=endless))
+
+
+def change(side, index, **fields):
+    def changed(description):
+        channels = list(getattr(description, side))
+        channels[index] = replace(channels[index], **fields)
+        return replace(description, **{side: tuple(channels)})
+
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("differ", "words"),
+    [
+        (change("measured", 1, name="knee"), "other joints: shoulder, knee"),
+        (lambda device: replace(device, commanded=device.commanded[::-1]), "another order: elbow, shoulder"),
+        (change("measured", 1, unit="deg"), "elbow as position in deg"),
+        (change("commanded", 0, upper=12.0), "torque limit of shoulder"),
+        (change("commanded", 1, rate=1000.0), "torque rate limit of elbow"),
+        (lambda device: replace(device, rate_hz=1000), "1000 Hz"),
+    ],
+)
+def test_another_robot_is_refused_by_name(real, tmp_path, monkeypatch, differ, words):
+    describe = Bench.describe
+    monkeypatch.setattr(Bench, "describe", lambda self: differ(describe(self)))
+    with pytest.raises(InputError, match=words):
+        rtctl.Session(real(joints=2), tmp_path / "book")
+
+
+def test_the_operator_is_asked_before_arming_and_before_each_update(real, tmp_path):
+    with pytest.raises(InputError, match="armed only by an operator"):
+        rtctl.run(real(), tmp_path / "book", 1, ask=lambda question: False)
+    questions, answers = [], iter([True, False, True])
+    rtctl.run(real(), tmp_path / "book", 2, ask=lambda question: questions.append(question) or next(answers))
+    assert ["Arm it" in questions[0], *("update" in question for question in questions[1:])] == [True] * 3
+    status = rtctl.status(tmp_path / "book")
+    assert [trial["command"] for trial in status["trials"]] == [0, 0] and status["active_command"] == 1
+    assert status["decisions"][1]["kind"] == "declined"
+
+
+def test_a_session_powers_nothing_until_it_is_armed(real, tmp_path):
+    with rtctl.Session(real(), tmp_path / "book") as session:
+        with pytest.raises(RunError, match="not armed"):
+            session.run_trial()
+        assert session.mode == Mode.DISABLED and not session._rig._simulator.plant.body.head.released
+
+
+def test_a_new_reference_runs_once_at_half_speed(real, tmp_path):
+    speeds = []
+    for _ in range(2):
+        with rtctl.Session(real(), tmp_path / "book") as session:
+            session.arm()
+            perform = session._recorder.perform
+
+            def watch(*order, perform=perform):
+                ticks = perform(*order)
+                speeds.append(np.abs(ticks["command"]["targets"]["rate"]).max())
+                return ticks
+
+            session._recorder.perform = watch
+            session.run_trial()
+    slowed, first, second = (speed for speed in speeds if speed > 0.1)
+    assert (2 * slowed, first) == pytest.approx((second, second), rel=0.01)
+
+
+def test_a_fault_stays_latched_across_restarts_until_reset(real, tmp_path, capsys):
+    experiment, logbook = real(), tmp_path / "book"
+    with rtctl.Session(experiment, logbook) as session:
+        session.arm()
+        session._rig._simulator.data.qpos[0] += 0.5
+        for attempt in (session.run_trial, session.arm):
+            with pytest.raises(RunError, match="shoulder jumped"):
+                attempt()
+    for _ in range(2):
+        assert command_line(experiment, "--armed") == 1
+        assert "a fault is latched: the reading of shoulder jumped" in capsys.readouterr().err
+    assert len(rtctl.status(logbook)["runs"]) == 1
+    assert main(["reset", str(logbook)]) == 0 and "shoulder jumped" in capsys.readouterr().out
+    assert command_line(experiment, "--armed") == 0
+    status = rtctl.status(logbook)
+    assert status["latched_fault"] is None and "reset" in [decision["kind"] for decision in status["decisions"]]
+
+
+def test_a_run_that_is_killed_would_leave_the_latch_set(real, tmp_path):
+    with rtctl.Session(real(), tmp_path / "book") as session:
+        session.arm()
+        assert "without stopping" in rtctl.status(tmp_path / "book")["latched_fault"]
+    assert rtctl.status(tmp_path / "book")["latched_fault"] is None
