@@ -149,3 +149,15 @@ def test_when_the_service_goes_the_rig_stops_and_the_children_exit(plugins, tmp_
     assert ended_braked(tmp_path)
     rtctl.rollback(tmp_path / "book")  # the lock is free, and this recovers the files
     assert rtctl.status(tmp_path / "book")["trials"] and rtctl.replay_logbook(tmp_path / "book").identical
+
+
+def test_the_rig_stops_before_a_tick_would_go_unrecorded(plugins, tmp_path, monkeypatch):
+    monkeypatch.setattr("rtctl.service.processes.RING_S", 2.0)
+    experiment = write_experiment(tmp_path, WITNESS | {"limits.watchdog_s": 1.0}, motion=still())
+    with rtctl.Session(experiment, tmp_path / "book") as session:
+        session.arm()
+        with session._recorder._changed:  # as a disk that hangs would hold the recorder up
+            wait_until(lambda: not read_diary(tmp_path)[-1]["released"])
+        with pytest.raises(RunError, match="the recorder is 901 ticks behind"):
+            session.run_trial()
+    assert rtctl.replay_logbook(tmp_path / "book").identical
