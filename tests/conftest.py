@@ -1,3 +1,4 @@
+import uuid
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,14 @@ def shared():
     """The folder of benchmark rigs and public recordings beside the checkout."""
     _skip_without_shared()
     return SHARED
+
+
+@pytest.fixture(autouse=True)
+def ledgers(tmp_path_factory, monkeypatch):
+    """No test reads or writes the ledgers of real participants."""
+    folder = tmp_path_factory.getbasetemp() / f"participants-{uuid.uuid4().hex}"
+    monkeypatch.setenv("RTCTL_PARTICIPANTS", str(folder))
+    return folder
 
 
 def _skip_without_shared():
