@@ -1,6 +1,8 @@
 """Reads a MuJoCo model (MJCF or URDF) as a rig: its joints, which are driven, and what they may take."""
 
 import math
+import os
+from collections import deque
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -19,8 +21,9 @@ MAX_JOINTS = 64
 
 _UNITS = {int(mujoco.mjtJoint.mjJNT_HINGE): ("rad", "N m"), int(mujoco.mjtJoint.mjJNT_SLIDE): ("m", "N")}
 
-# MuJoCo would print its warnings and drop a log file into the user's folder. They are read from mjData instead.
-mujoco.set_mju_user_warning(lambda message: None)
+# MuJoCo would print its warnings and drop a log file into the user's folder. A simulation's are read from mjData.
+_warnings: deque[str] = deque(maxlen=100)
+mujoco.set_mju_user_warning(_warnings.append)
 
 
 def mujoco_function(name: str, *more_arguments: Any) -> Any:
@@ -60,10 +63,10 @@ class Mechanism:
 
 def load_mechanism(path: Path, mode: CommandMode) -> Mechanism:
     """In torque mode every actuator, a position servo too, becomes an ideal motor with the same torque limit."""
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (pathlib's raises in a closed folder)
         raise InputError(f"{path}: there is no such file")
     try:
-        spec = mujoco.MjSpec.from_file(str(path))
+        spec = _parse(path)
         model = spec.compile()
         measured = tuple(_joint_channel(model, joint) for joint in range(model.njnt))
         if not 0 < len(measured) <= MAX_JOINTS:
@@ -79,6 +82,22 @@ def load_mechanism(path: Path, mode: CommandMode) -> Mechanism:
     except (ValueError, InputError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from error
     return Mechanism(spec, model, measured, commanded, tuple(actuators), controls)
+
+
+def _parse(path: Path) -> Any:
+    if path.suffix not in (".xml", ".urdf"):
+        raise InputError("MuJoCo reads a model only if its name ends in .xml or .urdf")
+    _warnings.clear()
+    spec = mujoco.MjSpec.from_file(str(path))
+    if any("NaN" in warning for warning in _warnings):
+        raise InputError("it has a NaN, which MuJoCo would take for a value left out")
+    if path.suffix == ".urdf":
+        # Only ROS can find a package:// mesh, and a URDF states each link's inertia without one.
+        lost = [mesh for mesh in spec.meshes if mesh.file.startswith("package:")]
+        names = {mesh.name for mesh in lost}
+        for element in [*(geom for geom in spec.geoms if geom.meshname in names), *lost]:
+            spec.delete(element)
+    return spec
 
 
 def _joint_channel(model: Any, joint: int) -> Channel:

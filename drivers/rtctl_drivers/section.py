@@ -1,6 +1,8 @@
 """What every table of an experiment file has in common."""
 
 import difflib
+import os
+import reprlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
@@ -17,10 +19,10 @@ class Section(BaseModel):
 
 
 def _beside_the_experiment(value: Any, info: ValidationInfo) -> Path:
-    if not isinstance(value, str | Path):
+    if not isinstance(value, str | Path) or not value or "\0" in str(value):
         raise ValueError("should be a path in quotes")
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / Path(value).expanduser()
+    return folder / os.path.expanduser(value)  # noqa: PTH111 (pathlib's raises for a name like ~draft.csv)
 
 
 FilePath = Annotated[Path, BeforeValidator(_beside_the_experiment)]
@@ -34,19 +36,23 @@ def read_section(kind: type[SomeSection], table: dict[str, Any], folder: Path, p
     try:
         return kind.model_validate(table, context={"folder": folder})
     except ValidationError as failure:
-        # A misspelt key also makes the right one missing, and a union fails once for each member.
-        error = max(failure.errors(), key=lambda e: (e["type"] == "extra_forbidden", len(_key(table, e["loc"]))))
+        error = max(failure.errors(), key=lambda error: _relevance(table, error["type"], error["loc"]))
         key = _key(table, error["loc"])
         if error["type"] == "missing":
             key.append(str(error["loc"][-1]))
             cause = "is missing"
         elif error["type"] == "extra_forbidden":
-            near = difflib.get_close_matches(key[-1], _keys_of(kind), n=1)
-            cause = "is not a known key" + (f"; did you mean {near[0]}?" if near else "")
+            meant = _nearest(key, _keys_of(kind))
+            cause = "is not a known key" + (f"; did you mean {meant}?" if meant else "")
         else:
             cause = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
-            cause += "" if isinstance(error["input"], dict) else f", not {error['input']!r}"
+            cause += "" if isinstance(error["input"], dict) else f", not {reprlib.repr(error['input'])}"
         raise InputError(f"{'.'.join(filter(None, [prefix, *key]))} {cause}".strip()) from None
+
+
+def _relevance(table: Any, kind: str, location: tuple[str | int, ...]) -> tuple[bool, int, bool]:
+    """A misspelt key also makes the right one missing, and a union fails once for each member."""
+    return kind == "extra_forbidden", len(_key(table, location)), not kind.endswith("_type")
 
 
 def _key(table: Any, location: tuple[str | int, ...]) -> list[str]:
@@ -59,11 +65,18 @@ def _key(table: Any, location: tuple[str | int, ...]) -> list[str]:
     return key
 
 
-def _keys_of(kind: Any) -> list[str]:
+def _keys_of(kind: Any) -> list[tuple[str, ...]]:
     if isinstance(kind, type) and issubclass(kind, Section):
-        fields = kind.model_fields
-        return [*fields, *(key for field in fields.values() for key in _keys_of(field.annotation))]
+        fields = kind.model_fields.items()
+        return [(name, *key) for name, field in fields for key in [(), *_keys_of(field.annotation)]]
     return [key for member in get_args(kind) for key in _keys_of(member)]
+
+
+def _nearest(key: list[str], known: list[tuple[str, ...]]) -> str | None:
+    """A key may be misspelt, or stand under the wrong table. One of its own table goes by its short name."""
+    table = tuple(part for part in key[:-1] if not part.isdigit())
+    spelt = {path[-1]: ".".join(path) for path in known} | {path[-1]: path[-1] for path in known if path[:-1] == table}
+    return next((spelt[name] for name in difflib.get_close_matches(key[-1], spelt, n=1)), None)
 
 
 def per_joint(value: Any, names: Sequence[str], key: str, default: Any = None) -> list[Any]:

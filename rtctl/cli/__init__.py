@@ -3,6 +3,8 @@
 Commands import what they need when they run, so that `--help` and `status` answer at once.
 """
 
+import os
+import signal
 import sys
 from importlib.metadata import version
 
@@ -26,13 +28,20 @@ for module in (trials, logbooks, files, host):
 
 def main(arguments: list[str] | None = None) -> int:
     try:
-        return app(arguments, exit_on_error=False, print_error=False) or 0
+        status = app(arguments, exit_on_error=False, print_error=False) or 0
+        sys.stdout.flush()  # here, where a failure can still be reported
+        return status
     except (CycloptsError, InputError) as error:
         return _fail(str(error), 2)
     except RunError as error:
         return _fail(str(error), 1)
     except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # all has stopped, and another would only print a traceback
         return _fail("interrupted", 1)
+    except OSError as error:
+        if error.filename is None:  # what could not be printed would fail again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 1 if isinstance(error, BrokenPipeError) else _fail(str(error), 1)
 
 
 def _fail(message: str, status: int) -> int:

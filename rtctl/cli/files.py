@@ -1,9 +1,11 @@
 """The commands that read users' files."""
 
+import math
 from pathlib import Path
 from typing import Literal
 
 from rtctl.cli.output import figure, print_json
+from rtctl_safety.errors import InputError
 
 
 def inspect(
@@ -19,6 +21,8 @@ def inspect(
     """Say what a motion file holds. The options settle what it leaves open, like the keys of [reference]."""
     from rtctl.motion import describe
 
+    if sample_rate_hz is not None and not 0 < sample_rate_hz < math.inf:
+        raise InputError(f"--sample-rate-hz should be greater than 0, not {sample_rate_hz:g}")
     found = describe(
         file,
         time_column=time_column,

@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import webencodings
 from pydantic import Field, model_validator
 
 from rtctl.config.learning import Learning
@@ -83,12 +84,14 @@ class Experiment(Section):
 
 def load_experiment(path: Path) -> Experiment:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
             raise InputError(f"an experiment file may have at most {MAX_FILE_BYTES} bytes")
-        return read_section(Experiment, tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+        return read_section(Experiment, tomllib.loads(webencodings.decode(content, "utf-8")[0]), path.parent)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from error
-    except (tomllib.TOMLDecodeError, InputError) as error:
+    except RecursionError as error:
+        raise InputError(f"{path}: its values are nested too deeply") from error
+    except (ValueError, InputError) as error:
         raise InputError(f"{path}: {error}") from error

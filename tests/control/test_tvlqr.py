@@ -7,7 +7,11 @@ from rtctl.control.tvlqr import Regulator, tvlqr
 
 def random_problem(seed, knots, spacing=1, states=4, inputs=2, drift=0.1):
     random = np.random.default_rng(seed)
-    a = np.eye(states) + 0.1 * random.normal(size=(states, states)) + drift * random.normal(size=(knots, states, states))
+    a = (
+        np.eye(states)
+        + 0.1 * random.normal(size=(states, states))
+        + drift * random.normal(size=(knots, states, states))
+    )
     b = random.normal(size=(states, inputs)) + drift * random.normal(size=(knots, states, inputs))
     r = np.eye(inputs) * (1 + drift * random.random((knots, 1, inputs)))
     return Regulator(a, b, np.diag(random.random(states) + 0.1), r, spacing)
