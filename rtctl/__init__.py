@@ -1,4 +1,4 @@
-"""Real-time control that learns a motion from trial to trial. docs/python.md describes these names."""
+"""Real-time control that learns a motion from trial to trial. docs/commands.md describes these names."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
