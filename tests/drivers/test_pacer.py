@@ -1,5 +1,6 @@
 import time
 
+import numba
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,6 +44,7 @@ def test_most_of_every_period_is_slept(rate_hz):
     assert 0 < new_pacer(1 / rate_hz).head.spin <= 0.25 / rate_hz
 
 
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="only compiled code can read the clock")
 def test_a_tick_never_comes_early_and_is_on_the_monotonic_clock():
     pacer = new_pacer(0.001)
     for _ in range(5):
