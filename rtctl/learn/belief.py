@@ -1,6 +1,5 @@
 """The model that learning currently relies on, and what follows from it."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +15,7 @@ from rtctl_safety.compiled import Matrix
 from rtctl_safety.gate import Rehearsal
 
 NOMINAL_SPREAD, FITTED_SPREAD = 0.2, 0.1  # how wrong the masses may be
-REMEMBERED = 12
+REMEMBERED = 16
 POSES = 12
 
 
@@ -64,21 +63,6 @@ class Belief:
             self._rehearsed[key] = rehearse(self.planned, model, table, start)
         return self._rehearsed[key]
 
-    def rehearse_change(
-        self, measured: Rehearsal, old: tuple[Matrix, Start], new: tuple[Matrix, Start]
-    ) -> Iterator[Rehearsal]:
-        """The measured trial plus the simulated difference, on each model of the set.
-
-        A model's own prediction would not do: one that lacks the payload calls a well-learned command wrong.
-        """
-        for model in self.models:
-            # Given what it needs more, a neighbour moves as the rig did, and so sticks and slips where the rig does.
-            more = self._needs[model.name] - self._needs[self.model.name]
-            before, after = (
-                self.rehearse(table + more, Start(start.position, start.command + more[0]), model)
-                for table, start in (old, new)
-            )
-            yield Rehearsal(
-                model.name,
-                *(seen + a - b for seen, a, b in zip(measured[1:], after[1:], before[1:], strict=True)),
-            )
+    def rehearse_on(self, neighbour: Model, table: Matrix) -> Rehearsal:
+        """Given what it needs more, a neighbour moves as the rig did, and so sticks and slips where the rig does."""
+        return self.rehearse(table + (self._needs[neighbour.name] - self._needs[self.model.name]), model=neighbour)

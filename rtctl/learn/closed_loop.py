@@ -1,6 +1,6 @@
 """How the rig under its feedback answers a small change of the feedforward, delay and lag included."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class ClosedLoop:
     delay: float
     lag: float
     rate_filter: float  # how much later than the position its velocity is known
+    _transitions: dict[float, Matrix] = field(default_factory=dict)
 
     @staticmethod
     def of(planned: Planned, model: Model, most_knots: int | None = None) -> "ClosedLoop":
@@ -65,6 +66,12 @@ class ClosedLoop:
         The caller shifts the feedforward by the delay. Feedback is delayed to first order, as x - delay x',
         which needs no further states and is accurate wherever the feedback still matters.
         """
+        if step not in self._transitions:
+            self._transitions.clear()
+            self._transitions[step] = self._discretised(step)
+        return self._transitions[step]
+
+    def _discretised(self, step: float) -> Matrix:
         states, inputs = self.b.shape[1:]
         lag = max(self.lag, 0.02 * step)
         lateness = self.delay + np.repeat([0.0, self.rate_filter], self.joints)

@@ -10,7 +10,7 @@ from rtctl.learn.weights import Weights
 from rtctl.simulation.rehearsal import Start
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
-from rtctl_safety.gate import Bounds
+from rtctl_safety.gate import Bounds, Rehearsal
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,11 @@ class Step:
     bandwidth: float  # rad/s
     gain: float  # the share of the error to remove
     far_from_floor: bool
+
+    @property
+    def as_run(self) -> Rehearsal:
+        """The trial on the model, from its real start and with the feedback that really acted."""
+        return self.belief.rehearse(self.parent + self.seen.other_feedback, self.seen.start)
 
 
 class Law(ABC):

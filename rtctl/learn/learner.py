@@ -2,59 +2,39 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rtctl.learn.belief import Belief
 from rtctl.learn.contraction import contraction
-from rtctl.learn.filters import lowpass
+from rtctl.learn.filters import lowpass, median_frequency
 from rtctl.learn.law import Step, find_law
+from rtctl.learn.lesson import Lesson
+from rtctl.learn.modeller import Modeller
 from rtctl.learn.observation import Observation, next_start
 from rtctl.learn.outcome import Aim, Aimer
 from rtctl.learn.progress import Finding, Progress
+from rtctl.learn.update import gated_update, step_bounds
 from rtctl.learn.weights import Weights
 from rtctl.model.dynamics import Model
-from rtctl.model.evidence import Log
-from rtctl.model.fitting import refit
-from rtctl.model.parameters import from_parameters, to_parameters
 from rtctl.plan.planner import Planned
 from rtctl_safety.compiled import Matrix
-from rtctl_safety.gate import Bounds, Rehearsal
 
-REFITS = 3  # after the start and after any change: later trials repeat the same motion and add nothing
-MIN_TRAVEL = 2.0  # times the error: a rig that is asked to stand still shows nothing to fit
 NARROWING = 0.6
 MIN_TRUST = 0.3  # the share of a trial that must be free of gaps
 JUDGED_BANDWIDTHS = 15.0  # of the feedback's; sensor noise above this says nothing about the command
-
-
-@dataclass(frozen=True)
-class Lesson:
-    kind: str  # accepted, shrunk, rejected, kept or rollback
-    reasons: tuple[str, ...] = ()
-    table: Matrix | None = None
-    rollback_to: int | None = None
-    model: Model | None = None  # if a new fit was adopted
-    figures: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def summary(self) -> str:
-        figures = self.figures
-        return (
-            f"It takes {figures['step_share']:.0%} of the trust region, and should bring the error from "
-            f"{figures['achieved_error']:.3g} to {figures['predicted_error']:.3g}."
-        )
+REACH_CUT, REACH_GROWTH = 0.5, 1.25  # after a fault, and after each update since
 
 
 @dataclass
 class _Memory:
     expected: int | None = None  # the command that the next trial should run
-    refits_left: int = REFITS
     ceiling: float = math.inf  # on the bandwidth, after harm
     ceiling_before: float = math.inf
-    reported_for: tuple[str, float] | None = None  # the model and bandwidth of the last contraction margin
+    reach: float = 1.0  # the share of the trust region that a step may take
+    reported_for: str = ""  # the model and bandwidth of the last contraction margin
 
 
 class Learner:
@@ -62,27 +42,31 @@ class Learner:
         state = state or {}
         self._planned, self._period = planned, planned.cycle.step
         self._law, self._weights = find_law(planned.experiment.learning.law), Weights(planned)
-        self._memory, self._progress = (
-            _Memory(**state.get("memory", {})),
-            Progress(**state.get("progress", {})),
-        )
+        self._memory, self._progress = _Memory(**state.get("memory", {})), Progress(**state.get("progress", {}))
         self._aimer = Aimer(planned, Aim(**state.get("aim", {})))
-        self._believe(to_parameters(model, planned.model) if model else state.get("model"))
+        self._modeller = Modeller(planned, **state.get("modeller", {}))
+        if model:
+            self._modeller.adopt(model)
+        self._fastest = math.tau / (8 * self._period)
         self._judged_band = min(JUDGED_BANDWIDTHS * Belief(planned, planned.model).survey.bandwidth(), self._fastest)
 
     def state(self) -> dict[str, Any]:
         """All that a resumed learner needs to go on exactly as this one would."""
-        parts = {"memory": self._memory, "progress": self._progress, "aim": self._aimer.aim}
-        return {name: asdict(part) for name, part in parts.items()} | {"model": self._stored_model}  # type: ignore[call-overload]
+        return {
+            "memory": asdict(self._memory),
+            "progress": asdict(self._progress),
+            "aim": asdict(self._aimer.aim),
+            "modeller": self._modeller.state(),
+        }
+
+    @property
+    def belief(self) -> Belief:
+        return self._modeller.belief
 
     @property
     def bandwidth(self) -> float:
         asked = self._planned.experiment.learning.bandwidth_hz
-        return min(
-            math.tau * asked if asked else self._law.bandwidth(self.belief),
-            self._memory.ceiling,
-            self._fastest,
-        )
+        return min(math.tau * asked if asked else self._law.bandwidth(self.belief), self._memory.ceiling, self._fastest)
 
     def contraction(self) -> float | None:
         return contraction(self.belief, self._law, self.bandwidth)
@@ -92,6 +76,14 @@ class Learner:
         if declined:
             self._progress.predicted = self._progress.previous = None
 
+    def back_off(self, faulty: Matrix, sound: Matrix) -> None:
+        """The step from `sound` ended in a fault, so it must not be proposed again."""
+        share = float((np.abs(faulty - sound) / self._planned.policy.max_step).max())
+        self._memory.reach = REACH_CUT * min(share or 1.0, 1.0)
+
+    def require_fitting(self, outcome: Sequence[float] | None) -> None:
+        self._aimer.require_fitting(outcome)
+
     def learn(
         self,
         trial: int,
@@ -100,63 +92,52 @@ class Learner:
         seen: Observation,
         outcome: Sequence[float] | None = None,
     ) -> Lesson:
-        self._aimer.require_fitting(outcome)
+        self.require_fitting(outcome)
         if self._memory.expected not in (None, command):
             self._start_over()  # the operator chose another command, and earlier trials say nothing about it
         if seen.trust.mean() < MIN_TRUST:
             return Lesson("kept", (f"only {seen.trust.mean():.0%} of the trial is free of gaps",))
-        errors = (seen.errors + self._aimer.offset()) * seen.trust[:, None]
-        judged = self._weights.features(lowpass(errors, self._judged_band, self._period))
+        judged = self._weights.features(lowpass(self._errors(seen), self._judged_band, self._period))
         predicted, best = self._progress.predicted, self._progress.best_error
-        figures: dict[str, Any] = {
-            "achieved_error": _size(judged),
-            "was_predicted": None if predicted is None else _size(predicted),
-        }
+        figures = {"achieved_error": _size(judged), "was_predicted": None if predicted is None else _size(predicted)}
         finding = self._progress.judge(command, judged)
         surprise = f"the error is {_size(judged) / (best + 1e-300):.2g} times the best so far"
         if finding == Finding.SURPRISE:
             lesson = Lesson("kept", (f"{surprise}; running the same command again will show whether that repeats",))
         elif finding == Finding.HARM:
-            lesson = self._retreat(errors, tables, f"{surprise}, twice alike")
+            lesson = self._retreat(self._errors(seen), tables, f"{surprise}, twice alike")
+        elif finding == Finding.RIG_CHANGED:
+            self._memory.ceiling = self._memory.ceiling_before  # so learning was not to blame
+            self._start_over()
+            self._progress.judge(command, judged)
+            lesson = self._advance(trial, tables(command), seen, outcome)
+            reason = "the best command no longer works, so the rig has changed"
+            lesson = replace(lesson, reasons=(reason, *lesson.reasons))
         else:
-            if finding == Finding.RIG_CHANGED:
-                self._memory.ceiling = self._memory.ceiling_before  # so learning was not to blame
-                self._start_over()
-                self._progress.judge(command, judged)
-            lesson = self._advance(trial, tables(command), seen, errors, outcome)
-            if finding == Finding.RIG_CHANGED:
-                lesson = replace(
-                    lesson,
-                    reasons=("the best command no longer works, so the rig has changed", *lesson.reasons),
-                )
-        figures |= {
-            "noise_floor": self._progress.floor,
-            "at_floor": self._progress.at_floor,
-            "gain": self._progress.gain,
+            lesson = self._advance(trial, tables(command), seen, outcome)
+        return replace(lesson, figures=figures | self._standing() | lesson.figures)
+
+    def _errors(self, seen: Observation) -> Matrix:
+        return (seen.errors + self._aimer.offset()) * seen.trust[:, None]
+
+    def _standing(self) -> dict[str, Any]:
+        progress, hertz = self._progress, self.bandwidth / math.tau
+        return {
+            "noise_floor": progress.floor,
+            "at_floor": progress.at_floor,
+            "gain": progress.gain,
+            "bandwidth_hz": hertz,
         }
-        return replace(lesson, figures=figures | {"bandwidth_hz": self.bandwidth / math.tau} | lesson.figures)
-
-    @property
-    def _fastest(self) -> float:
-        return math.tau / (8 * self._period)
-
-    def _believe(self, stored: dict[str, Any] | None) -> None:
-        """Always from the stored numbers, so that a resumed learner has the very same model."""
-        self._stored_model, nominal = stored, self._planned.model
-        self.belief = Belief(self._planned, from_parameters(stored, nominal) if stored else nominal)
 
     def _start_over(self) -> None:
-        self._progress, self._memory.refits_left = Progress(), REFITS
+        self._progress = Progress()
+        self._modeller.doubt()
 
     def _retreat(self, errors: Matrix, tables: Callable[[int], Matrix], reason: str) -> Lesson:
         """Go back to the best command, and stop learning at the frequency at which the error has grown."""
-        progress, memory = self._progress, self._memory
-        power = (np.abs(np.fft.rfft(errors * np.hanning(len(errors))[:, None], axis=0)) ** 2).sum(axis=1)
-        middle = (
-            math.tau * np.fft.rfftfreq(len(errors), self._period)[np.searchsorted(np.cumsum(power), power.sum() / 2)]
-        )
+        progress, memory, grown = self._progress, self._memory, median_frequency(errors, self._period)
         memory.ceiling_before = memory.ceiling
-        memory.ceiling = NARROWING * float(np.clip(middle, 0.25 * self.bandwidth, self.bandwidth))
+        memory.ceiling = NARROWING * float(np.clip(grown, 0.25 * self.bandwidth, self.bandwidth))
         progress.predicted = progress.previous = None
         best = progress.best_command or 0
         reasons = (reason, f"learning now stops at {self.bandwidth / math.tau:.3g} Hz")
@@ -165,83 +146,45 @@ class Learner:
             return Lesson("kept", (*reasons, f"command {best} cannot be restored: {refusal}"))
         return Lesson("rollback", reasons, rollback_to=best)
 
-    def _advance(
-        self, trial: int, parent: Matrix, seen: Observation, errors: Matrix, outcome: Sequence[float] | None
-    ) -> Lesson:
-        progress, reasons = self._progress, []
-        figures: dict[str, Any] = {}
-        model = self._refit(trial, seen, figures)
-        if model and self._stored_model:
-            reasons.append(f"refitted: {self._stored_model['summary']['text']}")
+    def _advance(self, trial: int, parent: Matrix, seen: Observation, outcome: Sequence[float] | None) -> Lesson:
+        progress, memory, errors = self._progress, self._memory, self._errors(seen)
+        model, ratio = self._modeller.refit(trial, seen) if self._law.adapts else (None, None)
         if self._law.adapts:
             progress.adapt_gain(self._weights.features(lowpass(errors, self.bandwidth, self._period)))
-        if (miss := self._aimer.take(outcome, lowpass(errors, self._judged_band / 3, self._period))) is not None:
-            figures["outcome_error"] = miss
-            errors = (seen.errors + self._aimer.offset()) * seen.trust[:, None]
-        if self._memory.reported_for is None or tuple(self._memory.reported_for) != (
-            self.belief.model.name,
-            self.bandwidth,
-        ):
-            self._memory.reported_for = (self.belief.model.name, self.bandwidth)
-            figures["contraction"] = self.contraction()
+        miss = (
+            None if outcome is None else self._aimer.take(outcome, lowpass(errors, self._judged_band / 3, self._period))
+        )
+        found = {"held_out_ratio": ratio, "outcome_error": miss, "contraction": self._new_contraction()}
+        reference = self._planned.gate.reference
+        positions = reference - lowpass(seen.errors, self._judged_band, self._period)
+        step = self._step(parent, seen)
+        lesson, progress.predicted = gated_update(self._law, step, positions, reference + self._aimer.offset())
+        memory.reach = min(1.0, REACH_GROWTH * memory.reach)
+        reasons = [*lesson.reasons, *([f"refitted: {self._modeller.summary}"] if model else [])]
         if progress.at_floor:
             reasons.append("at the noise floor, so more trials will not help")
-        start, bounds = next_start(self._planned, seen, parent), self._without_windup(parent, seen)
-        adapting = self._law.adapts and progress.far_from_floor
-        step = Step(
+        figures = {name: value for name, value in found.items() if value is not None} | lesson.figures
+        return replace(lesson, reasons=tuple(reasons), model=model, figures=figures)
+
+    def _new_contraction(self) -> float | None:
+        """Only when the model or the bandwidth has changed."""
+        subject, before = f"{self.belief.model.name} {self.bandwidth}", self._memory.reported_for
+        self._memory.reported_for = subject
+        return None if subject == before else self.contraction()
+
+    def _step(self, parent: Matrix, seen: Observation) -> Step:
+        return Step(
             self.belief,
             self._weights,
             parent,
             seen,
-            errors,
-            start,
-            bounds,
+            self._errors(seen),
+            next_start(self._planned, seen, parent),
+            step_bounds(self._planned, parent, seen, self._memory.reach),
             self.bandwidth,
-            progress.gain,
-            adapting,
+            self._progress.gain,
+            self._law.adapts and self._progress.far_from_floor,
         )
-        lesson = self._pass_gate(step)
-        return replace(lesson, reasons=(*lesson.reasons, *reasons), model=model, figures=figures | lesson.figures)
-
-    def _refit(self, trial: int, seen: Observation, figures: dict[str, Any]) -> Model | None:
-        travel = np.ptp(self._planned.cycle.motion.positions, axis=0).max()
-        if not (self._law.adapts and self._memory.refits_left) or travel < MIN_TRAVEL * np.abs(seen.errors).max():
-            return None
-        self._memory.refits_left -= 1
-        log = Log(self._period, self._planned.cycle.motion.positions - seen.errors, seen.commands, seen.trust)
-        model, figures["held_out_ratio"] = refit(self._planned.model, self.belief.model, log, f"fit to trial {trial}")
-        if model is not None:
-            self._believe(to_parameters(model, self._planned.model))
-        return model
-
-    def _without_windup(self, parent: Matrix, seen: Observation) -> Bounds:
-        """Where the drive was saturated, asking for more changes nothing but the table."""
-        bounds, limits = self._planned.gate.bounds(parent), self._planned.limits.commanded
-        return bounds._replace(
-            lower=np.where(seen.commands <= limits["lower"], np.clip(parent, bounds.lower, bounds.upper), bounds.lower),
-            upper=np.where(seen.commands >= limits["upper"], np.clip(parent, bounds.lower, bounds.upper), bounds.upper),
-        )
-
-    def _pass_gate(self, step: Step) -> Lesson:
-        gate, progress = self._planned.gate, self._progress
-        smooth = lowpass(step.seen.errors, self._judged_band, self._period)
-        aim, positions = gate.reference + self._aimer.offset(), gate.reference - smooth
-        measured = Rehearsal("", positions, np.gradient(positions, self._period, axis=0), step.seen.commands)
-
-        def rehearse(table: Matrix) -> Any:
-            return self.belief.rehearse_change(measured, (step.parent, step.seen.start), (table, step.next_start))
-
-        candidate = self._law.propose(step)
-        progress.predicted = self._weights.features(aim - positions)
-        if candidate is None:
-            return Lesson("kept")
-        verdict = gate.judge(candidate, step.parent, positions, aim, rehearse)
-        if verdict.table is None:
-            return Lesson(verdict.outcome, verdict.reasons)
-        progress.predicted = self._weights.features(aim - next(rehearse(verdict.table)).positions)
-        share = float((np.abs(verdict.table - step.parent) / gate.policy.max_step).max())
-        figures = {"predicted_error": _size(progress.predicted), "step_share": share}
-        return Lesson(verdict.outcome, verdict.reasons, verdict.table, figures=figures)
 
 
 def _size(vector: Matrix) -> float:

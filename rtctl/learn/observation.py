@@ -20,6 +20,7 @@ class Observation(NamedTuple):
     commands: Matrix  # after the safety filter
     trust: Vector  # 0 in and just after a gap, 1 elsewhere
     start: Start
+    other_feedback: Matrix | float = 0.0  # what a drive with gains of its own added beyond the planned feedback
 
 
 def observe_ticks(planned: Planned, ticks: Records) -> Observation:

@@ -39,8 +39,8 @@ class NormOptimal(Law):
     def propose(self, step: Step) -> Matrix:
         belief, period = step.belief, step.belief.planned.cycle.step
         # What the trial's start explains is not learned. The return is, and that mends the next start.
-        as_run, ideal = belief.rehearse(step.parent, step.seen.start), belief.rehearse(step.parent)
-        errors = step.errors + (as_run.positions - ideal.positions) * step.seen.trust[:, None]
+        ideal = belief.rehearse(step.parent)
+        errors = step.errors + (step.as_run.positions - ideal.positions) * step.seen.trust[:, None]
         goal = ideal.positions + step.gain * lowpass(errors, step.bandwidth, period)
 
         def cost(table: Matrix) -> float:

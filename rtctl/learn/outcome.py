@@ -51,7 +51,7 @@ class Aimer:
         ):
             raise InputError(f"learning.outcome asks for {expected} finite numbers after each trial, not {outcome}")
 
-    def take(self, outcome: Sequence[float] | None, errors: Matrix) -> float | None:
+    def take(self, outcome: Sequence[float], errors: Matrix) -> float | None:
         """Move the aim, given the smoothed `errors` from the present one. Returns the size of the miss."""
         if self._settings is None:
             return None

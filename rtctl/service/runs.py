@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from rtctl.config.experiment import load_experiment
-from rtctl.learn.learner import Learner, Lesson
+from rtctl.learn.learner import Learner
+from rtctl.learn.lesson import Lesson
 from rtctl.learn.vetting import vet_command
 from rtctl.logbook.entries import Trial
 from rtctl.plan.planner import plan_experiment

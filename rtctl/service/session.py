@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from rtctl.learn.learner import Lesson
+from rtctl.learn.lesson import Lesson
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.logbook.folder import EVENTS
 from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm

@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from rtctl.config.experiment import load_experiment
 from rtctl.learn.belief import Belief
-from rtctl.learn.learner import Learner, Lesson
+from rtctl.learn.learner import Learner
+from rtctl.learn.lesson import Lesson
 from rtctl.learn.observation import Observation, observe_ticks
 from rtctl.learn.vetting import vet_command
 from rtctl.logbook import folder as layout
