@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtctl.analysis.output import writing
+from rtctl.analysis.output import as_text, writing
 from rtctl.control.plan import Stage, trial_span
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.segment import read_segment
 from rtctl_safety.errors import InputError
-
-_FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def trial_table(logbook: str | Path, trial: int) -> dict[str, NDArray[Any]]:
@@ -53,5 +51,5 @@ def export(logbook: str | Path, trial: int, out: str | Path) -> None:
     table = trial_table(logbook, trial)
     with writing(Path(out), Path(logbook)) as path, path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(f"'{name}" if name.startswith(_FORMULA_MARKS) else name for name in table)
+        writer.writerow(map(as_text, table))
         writer.writerows(zip(*(column.tolist() for column in table.values()), strict=True))

@@ -27,3 +27,8 @@ def writing(out: Path, logbook: Path | None = None) -> Iterator[Path]:
     finally:
         if not is_stream and draft.exists():
             draft.unlink()
+
+
+def as_text(cell: str) -> str:
+    """So that a spreadsheet does not take it for a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -39,4 +39,42 @@ def inspect(
         print(f"  {channel['name']}: {figure(channel['min'])} to {figure(channel['max'])} {channel['unit'] or ''}")
 
 
-COMMANDS = (inspect,)
+def cycles(
+    file: Path,
+    *,
+    channel: str,
+    out: Path | None = None,
+    time_column: str | None = None,
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None,
+    sample_rate_hz: float | None = None,
+    decimal: Literal[".", ","] | None = None,
+    topic: str | None = None,
+    json: bool = False,
+) -> None:
+    """Find the repetitions in a recording. The options for reading it are those of `inspect`.
+
+    Parameters
+    ----------
+    channel
+        The column that shows them best, such as a vertical ground force or a knee angle.
+    out
+        Write the mean of the valid cycles here, every channel of it, as a CSV that loads as a reference.
+    """
+    from rtctl.analysis.repetitions import repetitions
+
+    reading = {"time_column": time_column, "time_unit": time_unit, "sample_rate_hz": sample_rate_hz}
+    found = repetitions(file, channel, out, **reading, decimal=decimal, topic=topic)
+    if json:
+        print_json({"cycles": [cycle._asdict() for cycle in found]})
+        return
+    for cycle in found:
+        verdict = "" if cycle.valid else f"  not valid: {cycle.reason}"
+        print(f"at {cycle.start_s:9.3f} s for {cycle.duration_s:.3f} s{verdict}")
+    valid = sum(cycle.valid for cycle in found)
+    print(f"{valid} of {len(found)} cycles are valid" if found else f"{channel} shows no repetitions")
+
+
+COMMANDS = (
+    inspect,
+    cycles,
+)
