@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rtctl.analysis.export import export as export
     from rtctl.analysis.export import trial_table as trial_table
+    from rtctl.analysis.participant_data import delete_participant as delete_participant
+    from rtctl.analysis.participant_data import export_participant as export_participant
+    from rtctl.analysis.repetitions import repetitions as repetitions
     from rtctl.analysis.status import status as status
     from rtctl.replay.exact import replay_logbook as replay_logbook
     from rtctl.service.rollback import reset as reset
@@ -22,7 +25,10 @@ _HOMES = {
     "RunError": "rtctl_safety.errors",
     "Session": "rtctl.service.session",
     "check": "rtctl.service.runs",
+    "delete_participant": "rtctl.analysis.participant_data",
     "export": "rtctl.analysis.export",
+    "export_participant": "rtctl.analysis.participant_data",
+    "repetitions": "rtctl.analysis.repetitions",
     "replay_logbook": "rtctl.replay.exact",
     "reset": "rtctl.service.rollback",
     "rollback": "rtctl.service.rollback",

@@ -38,7 +38,7 @@ class Ledger:
     def __init__(self, participant: str) -> None:
         self.participant = read_section(Participant, {"id": participant}, Path(), "participant").id
         self.folder = ledgers_folder() / self.participant
-        self.bar = self.folder.with_name(f".{hashlib.sha256(self.participant.encode()).hexdigest()}")
+        self.bar = self.folder.with_name(f"{hashlib.sha256(self.participant.encode()).hexdigest()}.bar")
         self._database: sqlite3.Connection | None = None
         self._lock: int | None = None
         self._turn = threading.RLock()

@@ -74,6 +74,8 @@ class Standing:
 
     def cap_in_the_way(self, expected_s: float) -> str | None:
         rules = self.rules
+        if rules.max_trials == 0:
+            return "was deleted during a visit, which leaves no way to keep their caps"
         if self.trials >= rules.max_trials:
             return f"has made {self.trials} attempts in this visit, and the cap is {rules.max_trials:g}"
         if self.exposure_s + expected_s > rules.max_exposure_s:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from rtctl.config.people import Participant, Protocol
+from rtctl.people.bars import lift_old_bars
 from rtctl.people.clock import Clock, Moment, system_clock
 from rtctl.people.ledger import Ledger
 from rtctl.people.ownership import new_mark, read_mark, require_owner, write_mark
@@ -111,6 +112,7 @@ class Visit:
             token = self._mark.token
             database.execute("INSERT OR IGNORE INTO logbooks VALUES (?, ?, 0)", (token, self._schedule.digest))
             database.execute("INSERT OR IGNORE INTO folders VALUES (?, ?)", (str(self._folder.resolve()), token))
+        lift_old_bars(self._ledger, self._clock())
         write_mark(self._folder, self._mark)
         self._claimed = True
 
