@@ -45,15 +45,22 @@ class Draft:
         motion = curve.at(np.arange(ticks) * period)
         return Draft(curve, motion, Envelope(model, build_limits(experiment, model, motion)), period)
 
+    def require_possible(self) -> None:
+        """Raises InputError for what no slow-down could mend."""
+        self.envelope.require_clearance(self.motion, self.period)
+        if not is_fully_driven(self.envelope.model):
+            _require_rest(self.envelope.model, self._ends(), self.motion)
+
+    def _ends(self) -> Trajectory:
+        return self.curve.at(np.array([0.0, self.curve.duration]))
+
     def parts(self) -> list[Trajectory]:
         """Approach, motion, brake and, if there is a way back, return. Raises InputError if one breaks a limit."""
         envelope, motion, period = self.envelope, self.motion, self.period
         if reason := envelope.violation(motion, period):
             raise InputError(reason)
-        pause = math.ceil(REST_S / period)
-        ends = self.curve.at(np.array([0.0, self.curve.duration]))
+        pause, ends = math.ceil(REST_S / period), self._ends()
         if not is_fully_driven(envelope.model):
-            _require_rest(envelope.model, ends, motion)
             balance = moves.rest(ends.positions[1], math.ceil(BALANCE_S / period))
             return [moves.rest(ends.positions[0], pause), motion, balance]
         approach = _join_to_rest(envelope, ends.rows(0), -period, 0.0, pause)

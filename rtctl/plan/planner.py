@@ -96,7 +96,7 @@ def plan_experiment(path: Path, experiment: Experiment) -> Planned:
         draft = Draft.of(experiment, model, source)
         envelope = draft.envelope
         with about(experiment.reference.file.name):
-            envelope.require_clearance(draft.motion, draft.period)
+            draft.require_possible()
             try:
                 parts = draft.parts()
             except InputError as error:

@@ -29,7 +29,7 @@ def _slowing(experiment: Experiment, model: Model, source: Motion, draft: Draft)
     while (more := draft.envelope.slowdown(draft.motion, draft.period)) is not None:
         if more <= SLOWDOWN_STEP and setting and _fits(draft):
             return f"{factor:.3g} times slower would fit (reference.{setting})"
-        factor *= max(more, 1.02) if more > SLOWDOWN_STEP else FURTHER
+        factor *= max(more, 1.02) if more > SLOWDOWN_STEP else max(FURTHER, factor**0.5)
         if factor > MAX_SLOWDOWN:
             break
         if reference.duration_s:
