@@ -84,7 +84,7 @@ def time_rtctl(logbook: Path, refused: set[str]) -> Iterator[tuple[str, Vector]]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     trips: dict[str, list[Vector]] = defaultdict(list)
     refused: set[str] = set()
     with tempfile.TemporaryDirectory(prefix="rtctl-") as name:

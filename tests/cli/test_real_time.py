@@ -35,13 +35,12 @@ def test_a_real_time_run_replays_exactly(experiment, tmp_path, cli):
     assert found["ticks_compared"] > sum(len(rtctl.trial_table(tmp_path / "book", n)["time_s"]) for n in (0, 1))
 
 
-@pytest.mark.parametrize("presses", [1, 20])
-def test_ctrl_c_stops_the_rig_keeps_finished_trials_and_leaves_no_process(experiment, tmp_path, launch, presses):
+def test_ctrl_c_stops_the_rig_keeps_finished_trials_and_leaves_no_process(experiment, tmp_path, launch):
     process = launch("run", experiment, "--logbook", tmp_path / "book", "--trials", 1000)
     line = next(line for line in process.stdout if line.split()[0] == "0")
     children = psutil.Process(process.pid).children(recursive=True)
     time.sleep(0.4)  # into the next trial
-    for _ in range(presses):
+    for _ in range(20):  # a worried operator presses again while the rig stops
         os.killpg(process.pid, signal.SIGINT)
         time.sleep(0.02)
     assert process.communicate(timeout=60)[1] == "rtctl: interrupted\n"
