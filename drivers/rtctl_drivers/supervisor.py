@@ -231,6 +231,7 @@ def _is_running_away(host: Supervisor) -> bool:
         estimate, limit = host.monitor.estimates[channel], limits.measured[channel]
         outward = math.copysign(1.0, estimate.value - stop.pose[channel]) * estimate.rate
         gaining = outward > host.speeds_at_trip[channel] + RUNAWAY_REST_SPEEDS * limit.rest_speed
+        away |= abs(estimate.rate) > limit.speed + limit.rest_speed
         ahead = estimate.value + estimate.rate * (limits.rig.reaction - limits.rig.watchdog)
         away |= (gaining and stop.head.elapsed > limits.rig.reaction) or not limit.lower <= ahead <= limit.upper
     return away
