@@ -160,7 +160,7 @@ def test_a_push_toward_the_edge_of_the_workspace_stops_inside_it(armed):
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        (box(-0.15), "in motion.csv.*outside the workspace"),
+        (box(-0.15), "motion.csv.*outside the workspace"),
         (box(-0.25) | {"driver.start_position": 1.9}, "way from where the rig stands.*workspace"),
         ({"driver.start_position": 2.1}, "shoulder stands at 2\\..*, outside its range"),
     ],
