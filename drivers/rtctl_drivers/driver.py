@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
+from pydantic import TypeAdapter
+
 from rtctl_drivers.frames import Frame, Sample
 from rtctl_safety.compiled import Vector
 
@@ -32,16 +34,15 @@ class Description:
     rate_hz: float
     simulated: bool
     unaided: Unaided  # what the device does after `stop`, or when its driver dies
+    signals: tuple[str, ...] = ()  # side inputs, for which `read` fills value and time in `sample.signals`
+    outputs: tuple[str, ...] = ()
 
     def to_message(self) -> dict[str, Any]:
         return asdict(self)
 
     @staticmethod
     def from_message(message: dict[str, Any]) -> "Description":
-        channels = {key: tuple(Channel(**entry) for entry in message[key]) for key in ("measured", "commanded")}
-        return Description(
-            channels["measured"], channels["commanded"], message["rate_hz"], message["simulated"], message["unaided"]
-        )
+        return TypeAdapter(Description).validate_python(message)
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,9 @@ class Driver(ABC):
 
     def release(self) -> None:  # noqa: B027
         """Undo `stop`. The commands written since already carry the load."""
+
+    def set_outputs(self, bits: int) -> None:  # noqa: B027
+        """Switch the outputs. Bit k is output k of the description."""
 
     def attach(self, sample: Frame, command: Frame) -> None:  # noqa: B027
         """See the whole frames before the first tick. A simulator puts its truth there."""

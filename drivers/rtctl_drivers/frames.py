@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, kernel, record
 from rtctl_safety.faults import FAULT
 from rtctl_safety.monitor import READING, TARGET
+from rtctl_safety.signals import SIGNAL
 
 Bytes = NDArray[np.uint8]
 Words = NDArray[np.int64]
@@ -44,24 +45,28 @@ SAMPLE_HEAD = record(
     fault=FAULT,
     answered=WHOLE,  # the last sample whose command was accepted
     round_trip=REAL,  # of that sample
+    stop_test=WHOLE,
+    outputs=WHOLE,  # a bit for each that is on
 )
 COMMAND_HEAD = record(
     sequence=WHOLE,  # of the sample that this answers
     time=REAL,  # of that sample: the command expires one watchdog period later
     request=WHOLE,
     fault=FAULT,
+    outputs=WHOLE,
     trial=WHOLE,  # -1 outside a trial
-    motion_time=REAL,  # since the start of the trial's motion
+    motion_time=REAL,  # on the clock, since the trial's motion was due to start
 )
 VALUE = record(value=REAL)
 
 
-def sample_layout(measured: int, commanded: int) -> np.dtype[Any]:
+def sample_layout(measured: int, commanded: int, signals: int = 0) -> np.dtype[Any]:
     return record(
         head=SAMPLE_HEAD,
         readings=(READING, (measured,)),
         applied=(VALUE, (commanded,)),
         truth=record(phase=REAL, positions=(VALUE, (measured,))),
+        **({"signals": (SIGNAL, (signals,))} if signals else {}),
     )
 
 
@@ -80,6 +85,7 @@ class Sample(NamedTuple):
     head: Record
     readings: Records
     applied: Vector  # what the device last received
+    signals: Records  # the device's own, then each sensor's
 
 
 class Command(NamedTuple):
@@ -100,7 +106,8 @@ class Frame:
         self.message[:ENVELOPE] = (_BIN_16, *divmod(layout.itemsize, 256))
 
     def sample(self) -> Sample:
-        return Sample(self.row["head"][0], self.row["readings"][0], self.values("applied"))
+        signals = self.row["signals"][0] if "signals" in (self.row.dtype.names or ()) else np.zeros(0, SIGNAL)
+        return Sample(self.row["head"][0], self.row["readings"][0], self.values("applied"), signals)
 
     def command(self) -> Command:
         return Command(self.row["head"][0], self.values("values"), self.values("support"), self.row["targets"][0])

@@ -6,7 +6,7 @@ from typing import Any
 
 import zmq
 from numpy.lib.format import dtype_to_descr
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from rtctl_drivers.driver import Channel, Description
 from rtctl_drivers.frames import command_layout, sample_layout
@@ -22,6 +22,10 @@ def find_mismatch(wanted: Description, offered: Description) -> str | None:
     """How the device differs from what the experiment takes it for. Limits may only be tighter."""
     if wanted.rate_hz != offered.rate_hz:
         return f"the driver runs at {offered.rate_hz:g} Hz, the experiment at {wanted.rate_hz:g} Hz"
+    for kind in ("signals", "outputs"):
+        if (ours := getattr(wanted, kind)) != (theirs := getattr(offered, kind)):
+            needed, given = (", ".join(names) or "none" for names in (ours, theirs))
+            return f"of {kind}, the experiment needs {needed}, and the driver has {given}"
     return _compare(wanted.measured, offered.measured, "measures") or _compare(
         wanted.commanded, offered.commanded, "drives"
     )
@@ -88,7 +92,7 @@ def _introduction(description: Description) -> dict[str, Any]:
     return {
         "protocol": PROTOCOL,
         "description": description.to_message(),
-        "sample_layout": dtype_to_descr(sample_layout(*sizes)),
+        "sample_layout": dtype_to_descr(sample_layout(*sizes, len(description.signals))),
         "command_layout": dtype_to_descr(command_layout(*sizes)),
     }
 
@@ -114,6 +118,8 @@ def _find_misfit(limits: Limits, description: Description) -> str | None:
             f"the limits are for {len(limits.measured)} measurements and {len(limits.commanded)} commands, "
             f"and the driver has {len(description.measured)} and {len(description.commanded)}"
         )
+    if len(limits.signals) < len(description.signals):
+        return "the limits leave out a signal of the driver"
     if not abs(limits.rig.period * description.rate_hz - 1) <= 1e-9:
         return f"the driver runs at {description.rate_hz:g} Hz"
     for channel, limit in zip(description.commanded, limits.commanded, strict=True):
@@ -129,7 +135,7 @@ def ask_description(socket: zmq.Socket[bytes], check_peer: Callable[[], None]) -
     if not isinstance(protocol, int) or protocol != PROTOCOL:
         raise InputError(f"the driver speaks protocol {protocol}, and this rtctl {PROTOCOL}")
     try:
-        description = TypeAdapter(Description).validate_python(reply.get("description"))
+        description = Description.from_message(reply.get("description", {}))
     except ValidationError as failure:
         error = failure.errors()[0]
         place = ".".join(map(str, ("description", *error["loc"])))

@@ -3,7 +3,8 @@
 import gc
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from rtctl_drivers.handshake import POLL_MS, await_limits
 from rtctl_drivers.link import Link, new_link, receive, send
 from rtctl_drivers.native import monotonic
 from rtctl_drivers.pacer import new_pacer, wait_for_tick
+from rtctl_drivers.sensors.feed import Feed, listen, new_feed
 from rtctl_drivers.sockets import DRIVER, Address, open_socket
 from rtctl_drivers.supervisor import Supervisor, decide, inspect, new_supervisor, note_silence
 from rtctl_safety.compiled import Record, kernel
@@ -40,8 +42,12 @@ def serve(
     placement: realtime.Placement,
     quitting: Callable[[], bool],
     tell: Callable[[dict[str, Any]], None],
+    sensors: Sequence[tuple[str, int]] = (),
 ) -> Report:
-    """Shake hands, then run until `quitting` and the rig has stopped. `tell` hears what the system refused."""
+    """Shake hands, then run until `quitting` and the rig has stopped. `tell` hears what the system refused.
+
+    `sensors` has the endpoint at which each reports, and its number of channels.
+    """
     report = Report()
     compile_host()
     try:
@@ -51,8 +57,11 @@ def serve(
             return report
         host = Host(driver, *agreed, quitting, report)
         gc.freeze()  # a full collection of everything imported takes tens of milliseconds
-        tell({"refused": realtime.claim(placement)})
-        with open_socket(address.for_frames(), DRIVER, zmq.PAIR) as socket:
+        with ExitStack() as sockets:
+            for endpoint, channels in sensors:  # first, so that their I/O threads stay off the real-time core
+                host.listen_to(sockets.enter_context(open_socket(Address(endpoint), DRIVER, zmq.PAIR)), channels)
+            tell({"refused": realtime.claim(placement)})
+            socket = sockets.enter_context(open_socket(address.for_frames(), DRIVER, zmq.PAIR))
             while not quitting():
                 if socket.poll(POLL_MS, zmq.POLLOUT):
                     host.run(socket)
@@ -71,7 +80,14 @@ class Host:
         self._period, self._times = float(limits.rig.period), self._sample.row["head"]["time"]
         self._released, self._efforts = False, limits.commanded["quantity"] != Quantity.POSITION
         report.fault = self._supervisor.monitor.head.fault
+        self._feeds: list[Feed] = []
+        self._outputs, self._switched = self._sample.row["head"]["outputs"], 0
+        self._free_signals = self._supervisor.sample.signals[len(driver.describe().signals) :]
         driver.attach(self._sample, self._inbox)
+
+    def listen_to(self, socket: zmq.Socket[bytes], channels: int) -> None:
+        self._feeds.append(new_feed(socket, self._free_signals[:channels]))
+        self._free_signals = self._free_signals[channels:]
 
     def run(self, socket: zmq.Socket[bytes]) -> None:
         supervisor, link = self._supervisor, new_link(socket, self._sample, self._inbox)
@@ -82,6 +98,8 @@ class Host:
                     return  # only now, or a motor would be left pushing against its brake
             if not note_silence(supervisor, now, self._read(now)):
                 continue
+            for feed in self._feeds:
+                listen(feed, self._times[0])
             if deadline is not None:
                 _offer(supervisor, link, deadline)
             else:
@@ -115,6 +133,9 @@ class Host:
                 self._released = released
                 (self._driver.release if released else self._driver.stop)()
             self._driver.write(self._supervisor.sample.applied)
+            if self._outputs[0] != self._switched:
+                self._switched = int(self._outputs[0])
+                self._driver.set_outputs(self._switched)
         except Exception as error:
             self._fail(error)
 
@@ -132,6 +153,7 @@ def compile_host() -> None:
     _offer_in_lockstep(supervisor, link)
     _await_answer(supervisor, link, 0.0)
     _decide(supervisor)
+    listen(new_feed(None, supervisor.sample.signals), 0.0)
     note_silence(supervisor, 0.0, True)
     latch(supervisor.monitor.head.fault, Fault.DEVICE.value, NO_CHANNEL, 0.0, 0.0)
     wait_for_tick(new_pacer(1e-6))

@@ -28,7 +28,7 @@ def main(parent: Parent) -> None:
         driver = find_driver(commission.settings["kind"])(commission)
         parent.on_farewell(quitting.set)
         placement = Placement(*setup["placement"])
-        report = serve(driver, Address(*setup["address"]), placement, quitting.is_set, parent.tell)
+        report = serve(driver, Address(*setup["address"]), placement, quitting.is_set, parent.tell, setup["sensors"])
         parent.tell({"fault": report.fault, "device_error": report.device_error})
     except InputError as error:
         parent.tell({"input_error": str(error)})

@@ -32,7 +32,16 @@ from rtctl_safety.monitor import (
     observe,
     spend_heat,
 )
-from rtctl_safety.stopping import REST_TIME, Stopping, begin_stop, idle_command, new_stopping, stop_command
+from rtctl_safety.signals import check_signals
+from rtctl_safety.stopping import (
+    REST_TIME,
+    Stopping,
+    begin_stop,
+    idle_command,
+    new_stopping,
+    stop_command,
+    uses_feedback,
+)
 
 RUNAWAY_REST_SPEEDS = 8.0  # in a healthy stop, one joint's braking speeds up another a little
 LOWER_AT_HEAT = 0.95  # of the budget: the rest is for the way down
@@ -68,7 +77,9 @@ class Supervisor(NamedTuple):
 def new_supervisor(limits: Limits, limp: bool) -> tuple[Supervisor, Frame, Frame]:
     """Also returns its sample and command frames. `limp` says that the device cannot hold the rig."""
     sizes = len(limits.measured), len(limits.commanded)
-    sample, inbox, accepted = Frame(sample_layout(*sizes)), *(Frame(command_layout(*sizes)) for _ in range(2))
+    sample = Frame(sample_layout(*sizes, len(limits.signals)))
+    inbox, accepted = Frame(command_layout(*sizes)), Frame(command_layout(*sizes))
+    sample.sample().signals["time"] = -np.inf
     head = blank(SUPERVISOR)
     head.drops, head.catches = limp and limits.rig.stop == Stop.HOLD, not limp and limits.rig.stop != Stop.FADE
     sample.row["readings"]["rate"] = np.nan
@@ -102,6 +113,8 @@ def inspect(host: Supervisor) -> None:
     limits, monitor, sample, drive = host.limits, host.monitor, host.sample, host.head.drive
     observe(limits, monitor, sample.head.time, sample.readings, drive != Drive.OFF)
     spend_heat(limits, monitor, sample.applied, _is_following(drive))
+    fault = monitor.head.fault if _is_following(drive) else monitor.head.unarmed_fault
+    sample.head.stop_test = check_signals(limits, sample.signals, monitor.head.time, sample.head.stop_test, fault)
     if _is_following(drive):
         age = monitor.head.time - host.accepted.head.time
         check_motion(limits, monitor.estimates, monitor.head.fault)
@@ -134,6 +147,7 @@ def decide(host: Supervisor) -> None:
         copy_into(host.wanted, 0, host.accepted.values)
     elif host.head.drive == Drive.OFF:
         idle_command(limits, applied, host.wanted)
+    host.sample.head.outputs = host.accepted.head.outputs if host.head.drive == Drive.DRIVING else 0
     filter_command(limits, host.wanted, applied, monitor.head.elapsed, applied, monitor.head.fault)
 
 
@@ -203,7 +217,7 @@ def _stop(host: Supervisor) -> None:
         _lower(host)
     applied = host.sample.applied
     over = stop_command(limits, host.stopping, monitor.estimates, monitor.head.elapsed, applied, host.wanted)
-    blind = blinds_feedback(monitor.head.fault.code) and limits.rig.stop != Stop.FADE
+    blind = blinds_feedback(monitor.head.fault.code) and (limits.rig.stop != Stop.FADE or uses_feedback(limits, 0))
     down = head.lowered >= LOWERING_S[0 if host.stopping.head.rested >= REST_TIME else 1]
     if blind or down or (over and not head.drops) or (head.catches and _is_running_away(host)):
         head.drive = Drive.OFF

@@ -35,6 +35,10 @@ def trial_table(logbook: str | Path, trial: int) -> dict[str, NDArray[Any]]:
     }
     if simulated:
         table["true_phase_s"] = sample["truth"]["phase"]
+    for index, name in enumerate(segment.opening["signals"]):
+        table[f"{name}.signal"] = sample["signals"]["value"][:, index]
+    for bit, name in enumerate(segment.opening["outputs"]):
+        table[f"{name}.output"] = following["outputs"] >> bit & 1
     efforts = ticks["efforts"]["feedforward"], ticks["efforts"]["feedback"], command["values"]["value"]
     for joint, name in enumerate(names):
         table[f"{name}.reference"] = command["targets"]["value"][:, joint]

@@ -36,6 +36,8 @@ class Progress:
                 if event["refused"]:
                     self._say(f"running without {', '.join(event['refused'])}; see `rtctl doctor`")
                 self._say(TRIAL_HEADER)
+            case "stop test":
+                self._console.print("Ask the participant to press their stop once, and to release it.")
             case "arming":
                 self._status.update("moving to the start")
             case "slowed run":

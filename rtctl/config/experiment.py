@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from rtctl.config.learning import Learning
 from rtctl.config.reference import Reference
 from rtctl.config.safety import LimitSettings, StopSettings
+from rtctl.config.signals import Outputs, Phase, SensorSettings
 from rtctl_drivers.section import FilePath, NonNegative, Positive, Section, read_section
 from rtctl_safety.errors import InputError
 
@@ -41,10 +42,6 @@ class Feedback(Section):
         return self
 
 
-class Phase(Section):
-    source: Literal["time"] = "time"
-
-
 class Homing(Section):
     method: Literal["damp", "wait"] = "damp"  # for rigs with fewer motors than joints
     timeout_s: Positive = 120.0
@@ -67,6 +64,8 @@ class Experiment(Section):
     limits: LimitSettings = LimitSettings()
     stop: StopSettings = StopSettings()
     link: LinkSettings | None = None
+    sensors: list[SensorSettings] = Field(default_factory=list)
+    outputs: Outputs = Field(default_factory=list)
     driver: dict[str, Any] | None = None  # only the driver itself reads this
 
     @property

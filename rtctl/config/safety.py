@@ -44,4 +44,5 @@ class StopSettings(Section):
     time_s: Annotated[float, Field(gt=0, le=10)] = 0.5
     bandwidth_rad_s: Positive | None = None
     park: float | dict[str, float] | None = None
+    input: str | None = None  # the signal of the participant's stop
     may_fall: bool = False  # acknowledges that gravity loads this rig and that it goes limp unaided

@@ -4,7 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rtctl.control.circular import LEG, Circle
+from rtctl.control.pacing import PACING
 from rtctl.control.plan import INPUT, Setpoint
+from rtctl.control.wiring import Wiring, timed_wiring
 from rtctl_drivers.frames import Command, Frame, Sample, Words, command_layout, copy_into, sample_layout
 from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, kernel, record
 from rtctl_safety.faults import FAULT
@@ -12,23 +15,35 @@ from rtctl_safety.limits import Limits
 from rtctl_safety.monitor import ESTIMATE, MONITOR, TARGET, Monitor
 
 ORDER = record(event=WHOLE, fault=FAULT)  # the fault is one that only the process around `tick` can see
-MEMORY = record(mode=WHOLE, start_time=REAL, phase=REAL, blend=REAL, loose=WHOLE, preloading=WHOLE, resetting=WHOLE)
-TRACE = record(mode=WHOLE, stage=WHOLE, phase=REAL, limited=WHOLE, heat=REAL, waiting=WHOLE)
+MEMORY = record(
+    mode=WHOLE,
+    start_time=REAL,
+    phase=REAL,
+    tempo=REAL,
+    blend=REAL,
+    loose=WHOLE,
+    preloading=WHOLE,
+    resetting=WHOLE,
+    ordered_at=REAL,
+    at_boundary=WHOLE,  # a cycle has ended, and the service has not answered yet
+)
+TRACE = record(mode=WHOLE, stage=WHOLE, phase=REAL, tempo=REAL, limited=WHOLE, heat=REAL, waiting=WHOLE)
 EFFORT = record(feedforward=REAL, feedback=REAL)
 
 
-def tick_layout(measured: int, commanded: int) -> np.dtype[Any]:
+def tick_layout(measured: int, commanded: int, signals: int = 0, legs: int = 0) -> np.dtype[Any]:
     """Inputs first, then outputs."""
     return record(
-        sample=sample_layout(measured, commanded),
+        sample=sample_layout(measured, commanded, signals),
         order=ORDER,
         command=command_layout(measured, commanded),
         trace=TRACE,
         efforts=(EFFORT, (commanded,)),
+        **({"legs": (LEG, (legs,))} if legs else {}),
     )
 
 
-def memory_layout(measured: int, commanded: int) -> np.dtype[Any]:
+def memory_layout(measured: int, commanded: int, wiring: Wiring) -> np.dtype[Any]:
     """All that one tick leaves for the next."""
     return record(
         head=MEMORY,
@@ -37,8 +52,14 @@ def memory_layout(measured: int, commanded: int) -> np.dtype[Any]:
         heat=(REAL, (commanded,)),
         targets=(TARGET, (measured,)),
         inputs=(INPUT, (commanded,)),
-        gains=(REAL, (commanded, 2 * measured)),
+        gains=(REAL, (commanded + wiring.states, 2 * measured)),
         previous=(REAL, (commanded,)),
+        pacing=PACING,
+        legs=(LEG, (wiring.legs,)),
+        table=(REAL, (int(wiring.head.table_rows), commanded)),
+        target_carry=(REAL, (measured,)),
+        command_carry=(REAL, (commanded,)),
+        observer=(REAL, (len(wiring.observer),)),
     )
 
 
@@ -49,11 +70,16 @@ class Controller(NamedTuple):
     setpoint: Setpoint
     previous: Vector
     wanted: Vector
+    law: Vector  # the feedback, then the observer's next states
     sample: Sample
     order: Record
     command: Command
     trace: Record
     efforts: Records
+    wiring: Wiring
+    pacing: Record
+    circle: Circle
+    observer: Vector  # its states, then the last commands beyond the support
 
 
 class Row(NamedTuple):
@@ -63,20 +89,23 @@ class Row(NamedTuple):
     order: Words
     command: Words
     outcome: Words
+    legs: Words
 
 
 class Workbench:
     """Owns the memory behind a `Controller`. `snapshot` is live: copy it to keep it, assign to it to restore."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, wiring: Wiring | None = None) -> None:
         sizes = len(limits.measured), len(limits.commanded)
-        self.layout = tick_layout(*sizes)
-        self.sample, self.command = Frame(sample_layout(*sizes)), Frame(command_layout(*sizes))
-        self.snapshot = np.zeros(1, memory_layout(*sizes))
+        wiring = wiring or timed_wiring(*sizes)
+        self.layout = tick_layout(*sizes, len(limits.signals), wiring.legs)
+        self.sample, self.command = Frame(sample_layout(*sizes, len(limits.signals))), Frame(command_layout(*sizes))
+        self.snapshot = np.zeros(1, memory_layout(*sizes, wiring))
         order = np.zeros(1, ORDER)
         outcome = np.zeros(1, record(trace=TRACE, efforts=(EFFORT, sizes[1:])))
-        self.row = Row(self.sample.words, order.view(np.int64), self.command.words, outcome.view(np.int64))
         memory = {name: self.snapshot[name][0] for name in self.snapshot.dtype.names or ()}
+        words = order.view(np.int64), self.command.words, outcome.view(np.int64), memory["legs"].view(np.int64)
+        self.row = Row(self.sample.words, *words)
         self.controller = Controller(
             limits,
             memory["head"],
@@ -84,11 +113,16 @@ class Workbench:
             Setpoint(memory["targets"], memory["inputs"], memory["gains"]),
             memory["previous"],
             np.zeros(sizes[1]),
+            np.zeros(sizes[1] + wiring.states),
             self.sample.sample(),
             order[0],
             self.command.command(),
             outcome["trace"][0],
             outcome["efforts"][0],
+            wiring,
+            memory["pacing"],
+            Circle(memory["legs"], memory["table"], memory["target_carry"], memory["command_carry"]),
+            memory["observer"],
         )
 
 
@@ -101,7 +135,8 @@ def store(row: Row, words: Words) -> None:
     place = copy_into(words, 0, row.sample)
     place = copy_into(words, place, row.order)
     place = copy_into(words, place, row.command)
-    copy_into(words, place, row.outcome)
+    place = copy_into(words, place, row.outcome)
+    copy_into(words, place, row.legs)
 
 
 @kernel

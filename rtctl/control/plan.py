@@ -33,6 +33,9 @@ PLAN = record(
     motion_end=REAL,
     return_start=REAL,
     loose=WHOLE,  # track nothing: only the gains on velocity act
+    legs=WHOLE,  # continuous mode: a bit for each leg that is to take this table,
+    command=WHOLE,  # which command it is,
+    level=REAL,  # and how much of it to give
 )
 INPUT = record(feedforward=REAL, support=REAL)
 
@@ -43,7 +46,7 @@ class Plan(NamedTuple):
     head: Record
     targets: Records  # rows by measured channels
     inputs: Records  # rows by commands
-    gains: Matrix  # gain rows by commands by (position errors, then velocity errors)
+    gains: Matrix  # gain rows by (commands, then observer states) by (position errors, then velocity errors)
 
 
 class Setpoint(NamedTuple):
@@ -54,11 +57,11 @@ class Setpoint(NamedTuple):
     gains: Matrix
 
 
-def new_plan(measured: int, commanded: int, rows: int, gain_rows: int) -> Plan:
+def new_plan(measured: int, commanded: int, rows: int, gain_rows: int, states: int = 0) -> Plan:
     head = blank(PLAN)
     head.trial, head.rows, head.gain_rows, head.settle = -1, rows, gain_rows, SETTLE_S
     tables = np.zeros((rows, measured), TARGET), np.zeros((rows, commanded), INPUT)
-    return Plan(head, *tables, np.zeros((gain_rows, commanded, 2 * measured)))
+    return Plan(head, *tables, np.zeros((gain_rows, commanded + states, 2 * measured)))
 
 
 @kernel
@@ -86,8 +89,13 @@ def _locate(phase: float, step: float, rows: int) -> tuple[int, float]:
 
 
 @kernel
+def mix(before: float, after: float, fraction: float) -> float:
+    return before + (after - before) * fraction
+
+
+@kernel
 def _toward(old: float, before: float, after: float, fraction: float, share: float) -> float:
-    new = before + (after - before) * fraction
+    new = mix(before, after, fraction)
     return new if share == 1.0 else old + (new - old) * share
 
 

@@ -5,8 +5,10 @@
 It has no clock and no I/O: everything it knows is in its arguments, and those are recorded.
 """
 
+from rtctl.control.aiming import aim, begin_move, is_continuous, scheduled_outputs
+from rtctl.control.circular import offer_tables
 from rtctl.control.controller import Controller
-from rtctl.control.plan import Plan, Stage, duration, look_up, stage_at
+from rtctl.control.plan import Plan, Stage, stage_at
 from rtctl_drivers.frames import Drive, Request, copy_into
 from rtctl_safety.command_filter import filter_command
 from rtctl_safety.compiled import kernel
@@ -31,7 +33,7 @@ def tick(controller: Controller, plan: Plan) -> None:
 def is_waiting(controller: Controller) -> bool:
     """Whether nothing more will happen without an order."""
     memory = controller.memory
-    busy = is_moving(memory.mode) or memory.mode == Mode.STOPPING or memory.resetting
+    busy = (is_moving(memory.mode) and not memory.at_boundary) or memory.mode == Mode.STOPPING or memory.resetting
     return controller.monitor.head.started != 0 and not busy
 
 
@@ -64,6 +66,10 @@ def _sense(controller: Controller) -> None:
 @kernel
 def _obey(controller: Controller, plan: Plan) -> None:
     memory, event = controller.memory, controller.order.event
+    if event != Event.NONE:
+        memory.ordered_at, memory.at_boundary = controller.monitor.head.time, 0
+    if event == Event.SWAP:
+        offer_tables(controller.circle, plan)
     if event == Event.RESET:
         memory.resetting = memory.mode == Mode.FAULTED
     if memory.resetting and controller.sample.head.fault.code == Fault.NONE:  # the driver's latch opens first
@@ -75,13 +81,12 @@ def _obey(controller: Controller, plan: Plan) -> None:
     before = memory.mode
     _signal(controller, event)
     if is_moving(memory.mode) and not is_moving(before):
-        memory.start_time = controller.monitor.head.time + plan.head.settle
-        memory.blend = 0.0
-        memory.loose = plan.head.loose
         memory.preloading = before == Mode.DISABLED
         if memory.preloading:
             _hold_here(controller)
-        _check_start(controller, plan)
+        begin_move(controller, plan)
+        if not is_continuous(controller):
+            _check_start(controller, plan)
 
 
 @kernel
@@ -116,23 +121,10 @@ def _check_start(controller: Controller, plan: Plan) -> None:
 
 @kernel
 def _aim(controller: Controller, plan: Plan) -> None:
-    memory = controller.memory
-    if is_moving(memory.mode):
-        memory.phase = controller.monitor.head.time - memory.start_time
-        blend = _smoothstep(1.0 + memory.phase / plan.head.settle) if memory.phase < 0.0 else 1.0
-        share = (blend - memory.blend) / (1.0 - memory.blend) if blend < 1.0 else 1.0
-        memory.blend = blend
-        memory.preloading &= memory.phase < 0.0
-        look_up(plan, memory.phase, share, controller.setpoint)
-        if memory.phase >= duration(plan) - 1e-6 * plan.head.step:
-            _signal(controller, Event.ARRIVED.value)
-    if memory.loose:
+    if aim(controller, plan):
+        _signal(controller, Event.ARRIVED.value)
+    if controller.memory.loose:
         _let_go(controller)
-
-
-@kernel
-def _smoothstep(x: float) -> float:
-    return x * x * (3.0 - 2.0 * x)
 
 
 @kernel
@@ -157,6 +149,7 @@ def _act(controller: Controller, plan: Plan) -> None:
             command.values,
             monitor.head.fault,
         )
+        _remember(controller)
         _signal(controller, Event.NONE.value)
     if not is_armed(controller.memory.mode):
         _stand_by(controller)
@@ -166,17 +159,33 @@ def _act(controller: Controller, plan: Plan) -> None:
 
 @kernel
 def _apply_law(controller: Controller) -> None:
-    setpoint, estimates = controller.setpoint, controller.monitor.estimates
+    setpoint, estimates, observer = controller.setpoint, controller.monitor.estimates, controller.observer
     channels = len(estimates)
-    for index in range(len(controller.wanted)):
-        feedback = 0.0
+    for row in range(len(controller.law)):
+        total = 0.0
         for channel in range(channels):
             target, estimate = setpoint.targets[channel], estimates[channel]
-            feedback += setpoint.gains[index, channel] * (target.value - estimate.value)
-            feedback += setpoint.gains[index, channels + channel] * (target.rate - estimate.rate)
-        controller.efforts[index].feedforward = setpoint.inputs[index].feedforward
-        controller.efforts[index].feedback = feedback
-        controller.wanted[index] = setpoint.inputs[index].feedforward + feedback
+            total += setpoint.gains[row, channel] * (target.value - estimate.value)
+            total += setpoint.gains[row, channels + channel] * (target.rate - estimate.rate)
+        for state in range(len(observer)):
+            total += controller.wiring.observer[row, state] * observer[state]
+        controller.law[row] = total
+    # An observer needs its full gains from the first tick, so there it is the result that fades in.
+    share = controller.memory.blend if is_continuous(controller) else 1.0
+    for index in range(len(controller.wanted)):
+        effort = controller.efforts[index]
+        effort.feedforward, effort.feedback = setpoint.inputs[index].feedforward, share * controller.law[index]
+        controller.wanted[index] = effort.feedforward + effort.feedback
+
+
+@kernel
+def _remember(controller: Controller) -> None:
+    """The observer is told what passed the filter, so that saturation does not mislead it."""
+    values = controller.command.values
+    if len(controller.observer):
+        place = copy_into(controller.observer, 0, controller.law[len(values) :])
+        for index in range(len(values)):
+            controller.observer[place + index] = values[index] - controller.setpoint.inputs[index].support
 
 
 @kernel
@@ -197,12 +206,13 @@ def _address(controller: Controller, plan: Plan) -> None:
     adopt(head.fault, controller.monitor.head.fault)
     running = memory.mode == Mode.RUNNING
     head.trial = plan.head.trial if running else -1
-    head.motion_time = memory.phase - plan.head.motion_start if running else 0.0
+    head.motion_time = controller.monitor.head.time - memory.start_time - plan.head.motion_start if running else 0.0
+    head.outputs = scheduled_outputs(controller, plan) if running else 0
     copy_into(controller.command.targets, 0, controller.setpoint.targets)
     for index in range(len(controller.wanted)):  # in every mode: the frame is not part of the memory that is replayed
         controller.command.support[index] = controller.setpoint.inputs[index].support
     trace.mode = memory.mode
-    trace.phase = memory.phase
+    trace.phase, trace.tempo = memory.phase, memory.tempo
     trace.heat = controller.monitor.head.hottest
     trace.waiting = is_waiting(controller)
     if is_armed(memory.mode):

@@ -32,6 +32,9 @@ def observe_ticks(planned: Planned, ticks: Records) -> Observation:
     start = Start(planned.start - errors[held].mean(axis=0), ticks["efforts"]["feedforward"][0])
     # Each sample reports what the device was given after the sample before it.
     commands = np.vstack([ticks["sample"]["applied"]["value"][1:], ticks["command"]["values"]["value"][-1:]])
+    if planned.wiring.head.tempo_power:  # back to the reference's own tempo, at which the table is learned
+        support, tempo = ticks["command"]["support"]["value"], np.maximum(ticks["trace"]["tempo"], 0.5)[:, None]
+        commands = support + (commands - support) / tempo**planned.wiring.head.tempo_power
     acted_on = np.interp(head["answered"], head["sequence"], phases)
     playing = ticks["trace"]["stage"] != Stage.SETTLE
     return observe(planned, phases[playing], errors[playing], commands[playing], acted_on[playing], start)

@@ -1,6 +1,7 @@
 """The memory that the service and the loop share: orders and the plan go down, tick records come up.
 
-Each counter has one writer. The service writes the plan only while the loop is waiting.
+Each counter has one writer. The service writes the plan only while the loop is waiting or, in continuous
+mode, changes only the tables of legs that are not about to copy theirs.
 """
 
 import mmap
@@ -35,6 +36,9 @@ class Sizes(NamedTuple):
     plan_rows: int
     gain_rows: int
     ring_rows: int
+    signals: int = 0
+    states: int = 0
+    legs: int = 0
 
 
 class Shared(NamedTuple):
@@ -56,8 +60,8 @@ class Arena:
             "head": (PLAN, (1,)),
             "targets": (TARGET, (sizes.plan_rows, measured)),
             "inputs": (INPUT, (sizes.plan_rows, commanded)),
-            "gains": (np.dtype(REAL), (sizes.gain_rows, commanded, 2 * measured)),
-            "ring": (tick_layout(measured, commanded), (sizes.ring_rows,)),
+            "gains": (np.dtype(REAL), (sizes.gain_rows, commanded + sizes.states, 2 * measured)),
+            "ring": (tick_layout(measured, commanded, sizes.signals, sizes.legs), (sizes.ring_rows,)),
         }
         ends = np.cumsum([dtype.itemsize * np.prod(shape) for dtype, shape in parts.values()]).tolist()
         os.ftruncate(descriptor, ends[-1])

@@ -6,6 +6,7 @@ from typing import Any
 import zmq
 
 from rtctl.control.controller import Workbench
+from rtctl.control.wiring import Wiring
 from rtctl.loop.arena import Arena, Sizes, new_memory
 from rtctl.loop.body import run_loop
 from rtctl_drivers import realtime
@@ -34,7 +35,7 @@ def compile_loop() -> None:
 
 
 def _serve(setup: dict[str, Any], arena: Arena, parent: Parent) -> None:
-    bench = Workbench(Limits(**setup["limits"]))
+    bench = Workbench(Limits(**setup["limits"]), Wiring(**setup["wiring"]))
     parent.tell({"refused": realtime.claim(realtime.Placement(*setup["placement"]))})
     with open_socket(Address(*setup["address"]), CONTROLLER, zmq.PAIR) as socket:
         link = new_link(socket, bench.command, bench.sample)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rtctl.config.experiment import Experiment
+from rtctl.control.wiring import Wiring
 from rtctl.model.dynamics import Model, Trajectory
 from rtctl.motion import JointSpec, Motion, load_motion
 from rtctl.plan import moves
@@ -15,7 +16,10 @@ from rtctl.plan.draft import Draft, is_fully_driven
 from rtctl.plan.feasibility import Envelope
 from rtctl.plan.gains import at_knots, design_gains, knot_spacing
 from rtctl.plan.limits import build_policy
+from rtctl.plan.pacing import experiment_signals, wire
 from rtctl.plan.remedies import remedies
+from rtctl.plan.setup import Setup
+from rtctl.plan.signals import Signals
 from rtctl_drivers.driver import Description
 from rtctl_drivers.handshake import with_limits
 from rtctl_drivers.mechanism import load_mechanism
@@ -40,6 +44,8 @@ class Planned:
     cycle: Cycle
     baseline: Matrix
     departure: Vector  # how far smoothing has taken each joint from the file's samples
+    signals: Signals
+    wiring: Wiring
 
     @property
     def names(self) -> list[str]:
@@ -68,8 +74,17 @@ class Planned:
     def wanted(self) -> Description:
         """What a driver must be, for this experiment to run on it."""
         mechanism = self.model.mechanism
-        bare = Description(mechanism.measured, mechanism.commanded, self.experiment.rate_hz, False, "limp")
+        sides = self.signals.from_device, tuple(output.name for output in self.experiment.outputs)
+        bare = Description(mechanism.measured, mechanism.commanded, self.experiment.rate_hz, False, "limp", *sides)
         return with_limits(bare, self.limits)
+
+    @property
+    def setup(self) -> Setup:
+        experiment, cycle = self.experiment, self.cycle
+        places = self.path.parent, experiment.driver, experiment.link, experiment.sensors
+        first_pose = cycle.motion.positions[cycle.in_motion.start].tolist()
+        rows = len(cycle.support), len(cycle.gains)
+        return Setup(*places, self.wanted, self.signals.names, first_pose, self.limits, self.wiring, *rows)
 
 
 def believed_model(experiment: Experiment) -> Model:
@@ -103,13 +118,17 @@ def plan_experiment(path: Path, experiment: Experiment) -> Planned:
                 raise InputError(f"{error}; {remedies(experiment, model, source, draft)}") from error
         cycle = _cycle(experiment, model, parts, draft.curve.duration)
         policy = build_policy(experiment, model, envelope.limits)
+        signals = experiment_signals(experiment, envelope.limits.rig.watchdog)
+        wiring, limits = wire(experiment, envelope, cycle, signals), envelope.limits._replace(signals=signals.limits)
     baseline = envelope.feedforward(cycle.motion, draft.period)
-    return Planned(path, experiment, model, source, envelope.limits, policy, cycle, baseline, draft.curve.departure)
+    return Planned(
+        path, experiment, model, source, limits, policy, cycle, baseline, draft.curve.departure, signals, wiring
+    )
 
 
 def _cycle(experiment: Experiment, model: Model, parts: list[Trajectory], duration: float) -> Cycle:
     period, whole, spacing = experiment.period, moves.join(*parts), knot_spacing(experiment.period)
     gains = design_gains(experiment, model, at_knots(whole, spacing), spacing)
     start, _, return_start = (np.cumsum([len(part.positions) for part in parts[:3]]) * period).tolist()
-    support = model.gravity(whole.positions)
+    support = model.gravity(whole.positions) if experiment.mode == "torque" else whole.positions[:, model.driven]
     return Cycle(period, whole, support, gains, spacing * period, start, start + duration, return_start)

@@ -11,6 +11,7 @@ import numpy as np
 from rtctl.control.controller import Workbench, as_words
 from rtctl.control.plan import Plan, new_plan
 from rtctl.control.rerun import rerun
+from rtctl.control.wiring import Wiring
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.segment import Segment, read_segment
 from rtctl_safety.errors import RunError
@@ -52,10 +53,11 @@ def _require_recorded_command(book: Logbook, name: str, segment: Segment) -> Non
 
 def _compare(name: str, segment: Segment) -> None:
     limits = Limits(**segment.opening["limits"])
-    bench = Workbench(limits)
+    wiring = Wiring(**segment.opening["wiring"])
+    bench = Workbench(limits, wiring)
     bench.snapshot[:] = segment.opening["memory"]
     ticks = segment.ticks.view(bench.layout)
-    plans = {0: new_plan(len(limits.measured), len(limits.commanded), 2, 2)}
+    plans = {0: new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states)}
     plans |= {start: Plan(**plan) for start, plan in segment.plans.items()}
     for start, end in itertools.pairwise([*plans, len(ticks)]):
         recorded = ticks[start:end]

@@ -6,18 +6,31 @@ from typing import Any
 from rtctl.plan.homing import move_to, park_pose
 from rtctl.plan.limits import is_gravity_loaded
 from rtctl.plan.planner import Planned
+from rtctl.plan.setup import Setup
 from rtctl_drivers.driver import Description
 from rtctl_drivers.handshake import find_mismatch
+from rtctl_drivers.registry import find_sensor
+from rtctl_drivers.sockets import Address
 from rtctl_safety.errors import InputError, about
+
+
+def require_matching_device(setup: Setup, device: Description, lockstep: bool) -> None:
+    if mismatch := find_mismatch(setup.wanted, device):
+        raise InputError(mismatch)
+    if lockstep and not device.simulated:
+        raise InputError("real hardware cannot run in lockstep")
+    if lockstep and setup.sensors:
+        raise InputError("sensor drivers keep real time, so an experiment with [[sensors]] cannot run in lockstep")
+    for sensor in setup.sensors:
+        find_sensor(sensor.kind)
+    if setup.link:
+        Address(setup.link.endpoint, str(setup.link.keys) if setup.link.keys else None).for_frames()
 
 
 def require_fit_to_arm(planned: Planned, device: Description, lockstep: bool) -> None:
     experiment = planned.experiment
-    if mismatch := find_mismatch(planned.wanted, device):
-        raise InputError(mismatch)
+    require_matching_device(planned.setup, device, lockstep)
     if not device.simulated:
-        if lockstep:
-            raise InputError("real hardware cannot run in lockstep")
         _require_every_limit(planned)
     if (park := park_pose(planned)) is not None:
         with about("on the straight way from the start to stop.park"):

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.control.plan import Stage, trial_span
+from rtctl.control.plan import Plan, Stage, trial_span
+from rtctl.control.wiring import Source, Wiring
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.segment import Segment
+from rtctl.service.alignment import align
 from rtctl_safety.compiled import Matrix, Records
 from rtctl_safety.faults import describe
 from rtctl_safety.modes import Mode
@@ -26,32 +28,37 @@ def assess(index: int, command: int, file: str, segment: Segment | None, names: 
             command,
             file,
             False,
-            _why_ended(segment.ticks[-1], names) if segment and len(segment.ticks) else UNFINISHED,
+            why_ended(segment.ticks[-1], names) if segment and len(segment.ticks) else UNFINISHED,
             None,
         )
     period = float(segment.opening["limits"]["rig"]["period"])
     motion = ticks[ticks["trace"]["stage"] == Stage.MOTION]
     targets = motion["command"]["targets"]["value"]
-    metrics = _timing(ticks[ticks["trace"]["mode"] == Mode.RUNNING], period) | {
-        "rms_feedback": _rms(motion["efforts"]["feedback"]),
+    metrics = timing(ticks[ticks["trace"]["mode"] == Mode.RUNNING], period) | {
+        "rms_feedback": rms(motion["efforts"]["feedback"]),
         "limited_ticks": int(np.count_nonzero(ticks["trace"]["limited"])),
     }
     if segment.opening["simulated"]:
-        metrics["true_rms_error"] = _rms(motion["sample"]["truth"]["positions"]["value"] - targets)
+        metrics["true_rms_error"] = rms(motion["sample"]["truth"]["positions"]["value"] - targets)
     finished = ticks[-1]["trace"]["mode"] == Mode.HOLDING
-    reason = _why_mistimed(metrics, period) if finished else _why_ended(ticks[-1], names)
-    error = _rms(motion["sample"]["readings"]["value"] - targets)
+    reason = why_mistimed(metrics, period) if finished else why_ended(ticks[-1], names)
+    error = rms(motion["sample"]["readings"]["value"] - targets)
+    wiring = Wiring(**segment.opening["wiring"])
+    metrics |= side_metrics(ticks, segment.opening)
+    if finished and wiring.head.source != Source.TIME:
+        figures, misfit = align(wiring, Plan(**next(iter(segment.plans.values()))), ticks)
+        error, reason, metrics = figures.pop("rms_error", error), reason or misfit, metrics | figures
     return Trial(index, command, file, reason is None, reason, error, metrics)
 
 
-def _why_ended(last: Any, names: list[str]) -> str:
+def why_ended(last: Any, names: list[str]) -> str:
     fault = last["command"]["head"]["fault"]
     if fault["code"]:
         return f"fault: {describe(fault, names)}"
     return "it was stopped" if last["trace"]["mode"] in (Mode.STOPPING, Mode.DISABLED) else UNFINISHED
 
 
-def _why_mistimed(metrics: dict[str, Any], period: float) -> str | None:
+def why_mistimed(metrics: dict[str, Any], period: float) -> str | None:
     allowed = max(MAX_GAP_S, MAX_GAP_TICKS * period)
     if metrics["longest_gap_s"] > allowed + 1e-9:
         return f"it has a gap of {1e3 * metrics['longest_gap_s']:.1f} ms (limit {1e3 * allowed:g} ms)"
@@ -64,7 +71,7 @@ def _why_mistimed(metrics: dict[str, Any], period: float) -> str | None:
     return None
 
 
-def _timing(ticks: Records, period: float) -> dict[str, Any]:
+def timing(ticks: Records, period: float) -> dict[str, Any]:
     """A gap is a time without a fresh command at the driver, whether samples or commands went missing."""
     head = ticks["sample"]["head"]
     if len(head) < 3:
@@ -83,6 +90,26 @@ def _timing(ticks: Records, period: float) -> dict[str, Any]:
     }
 
 
-def _rms(values: Matrix) -> float | None:
+def side_metrics(ticks: Records, opening: dict[str, Any]) -> dict[str, Any]:
+    """Each signal's greatest age and its clock's offset, and when each output really came on."""
+    head = ticks["sample"]["head"]
+    metrics: dict[str, Any] = {}
+    for index, name in enumerate(opening["signals"]):
+        signal = ticks["sample"]["signals"][:, index]
+        age = float((head["time"] - signal["time"]).max())
+        entry = {"oldest_s": age if np.isfinite(age) else None, "clock_offset_s": float(signal["offset"][-1])}
+        metrics.setdefault("signals", {})[name] = entry | {
+            "stale": not age <= opening["limits"]["signals"]["max_age"][index]
+        }
+    for bit, name in enumerate(opening["outputs"]):
+        # A sample reports what was switched just after the sample before it.
+        switched = np.flatnonzero(np.diff(head["outputs"] >> bit & 1) > 0)
+        metrics.setdefault("outputs_s", {})[name] = (
+            float(ticks["command"]["head"]["motion_time"][switched[0]]) if len(switched) else None
+        )
+    return metrics
+
+
+def rms(values: Matrix) -> float | None:
     finite = values[np.isfinite(values)]
     return float(np.sqrt(np.mean(finite**2))) if len(finite) else None

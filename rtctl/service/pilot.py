@@ -1,5 +1,7 @@
 """Takes the rig through arming, the way to the start, a trial and the stop."""
 
+from typing import Any
+
 import numpy as np
 
 from rtctl.control.plan import Plan
@@ -10,7 +12,9 @@ from rtctl_safety.compiled import Matrix, Record, Records, Vector
 from rtctl_safety.errors import InputError, RunError, about
 from rtctl_safety.faults import describe
 from rtctl_safety.modes import Event, Mode
+from rtctl_safety.signals import StopTest
 
+STOP_TEST_S = 120.0
 AT_REST = 0.002  # of the tracking limit: the most that a joint may move in one coast
 NEAR_START = 0.2  # of the tracking limit
 
@@ -32,6 +36,21 @@ def first_move(planned: Planned, tick: Record, table: Matrix) -> Plan:
         return homing.coast(planned)
     with about("on the straight way from where the rig stands to the start"):
         return homing.move_to(planned, pose, planned.start, table[-1] - planned.nominal[-1])
+
+
+def await_stop_test(recorder: Recorder, log: Any) -> None:
+    """The driver host powers nothing until the participant's stop has been pressed once and released."""
+    began = recorder.last["sample"]["head"]["time"]
+    if recorder.last["sample"]["head"]["stop_test"] != StopTest.PASSED:
+        log.info("stop test")
+    while (
+        recorder.last["sample"]["head"]["stop_test"] != StopTest.PASSED
+        and not recorder.last["command"]["head"]["fault"]["code"]
+    ):
+        if (recorder.perform(Event.GO_ON)["order"]["event"] == Event.STOP).any():
+            raise Stopped("the rig was stopped")
+        if recorder.last["sample"]["head"]["time"] - began > STOP_TEST_S:
+            raise RunError(f"the participant's stop was not pressed and released within {STOP_TEST_S:g} s")
 
 
 class Pilot:

@@ -12,9 +12,10 @@ from rtctl.control.plan import Plan
 from rtctl.loop.arena import Arena, Sizes, new_memory
 from rtctl.loop.body import LOCKSTEP_SILENCE_S
 from rtctl.plan.homing import MOVE_GAIN_ROWS, MOVE_ROWS
-from rtctl.plan.planner import Planned
+from rtctl.plan.setup import Runnable
 from rtctl.service.child import Child
 from rtctl.service.rig import commission
+from rtctl.service.sensors import feeds, start_sensor
 from rtctl_drivers import handshake
 from rtctl_drivers.driver import Description
 from rtctl_drivers.realtime import choose_placement
@@ -39,11 +40,15 @@ class ProcessRig:
         self._memory, self._folder = new_memory(), ""
         self.loop = Child("loop", "rtctl.loop", [self._memory])
         self.driver = Child("driver", "rtctl_drivers")
+        self.sensors: list[Child] = []
         self._cores = os.sched_getaffinity(0)
         self._stop_time = 0.0
 
-    def connect(self, planned: Planned, seed: int) -> Description:
-        link, self._folder = planned.experiment.link, _private_folder()
+    def connect(self, planned: Runnable, seed: int) -> Description:
+        link, self._folder = planned.setup.link, _private_folder()
+        sensors, reporting = planned.setup.sensors, feeds(planned.setup.sensors, self._folder)
+        for sensor, (endpoint, _) in zip(sensors, reporting, strict=True):
+            self.sensors.append(start_sensor(sensor, planned.setup.folder, endpoint))
         self._address = Address(f"ipc://{self._folder}/driver")
         if link is not None:
             self._address = Address(link.endpoint, str(link.keys) if link.keys else None)
@@ -51,26 +56,34 @@ class ProcessRig:
             "address": astuple(self._address),
             "placement": self._placement,
             "runtime_folder": self._folder,
+            "sensors": reporting,
         }
         self.driver.tell(setup | {"commission": commission(planned, seed).to_message()})
         self._heard = time.monotonic()
         with open_socket(self._address, CONTROLLER, zmq.REQ) as socket:
             return handshake.ask_description(socket, self._check_start)
 
-    def start(self, planned: Planned) -> list[str]:
-        limits, cycle = planned.limits, planned.cycle
+    def start(self, planned: Runnable) -> list[str]:
+        setup = planned.setup
+        limits, wiring = setup.limits, setup.wiring
         self._heard, self._stop_time = time.monotonic(), limits.rig.stop_time
+        while not all(sensor.news.get("ready") for sensor in self.sensors):
+            self._check_start()
+            time.sleep(0.002)
         with open_socket(self._address, CONTROLLER, zmq.REQ) as socket:
             handshake.configure(socket, limits, self._lockstep, self._check_start)
-        rows = max(MOVE_ROWS, len(cycle.support)), max(MOVE_GAIN_ROWS, len(cycle.gains))
+        rows = max(MOVE_ROWS, setup.plan_rows), max(MOVE_GAIN_ROWS, setup.gain_rows)
         ring = min(round(RING_S / limits.rig.period), MAX_RING_ROWS)
-        sizes = Sizes(len(limits.measured), len(limits.commanded), *rows, ring)
+        sizes = Sizes(
+            len(limits.measured), len(limits.commanded), *rows, ring, len(limits.signals), wiring.states, wiring.legs
+        )
         self._arena = Arena(sizes, self._memory)
         self.loop.tell(
             {
                 "arena": self._memory,
                 "sizes": sizes,
                 "limits": limits._asdict(),
+                "wiring": wiring._asdict(),
                 "address": astuple(self._address.for_frames()),
                 "placement": self._placement,
                 "lockstep": self._lockstep,
@@ -106,15 +119,16 @@ class ProcessRig:
         self.driver.dismiss()
         self.loop.dismiss()
         self.driver.end(self._stop_time + LOWERING_S[1] + 2.0)
-        self.loop.end(1.0)
+        for child in (self.loop, *self.sensors):
+            child.end(1.0)
         os.close(self._memory)
         shutil.rmtree(self._folder, ignore_errors=True)
         os.sched_setaffinity(0, self._cores)
         return self.driver.news.get("device_error") or None
 
     def _check_start(self) -> None:
-        self.driver.check()
-        self.loop.check()
+        for child in (self.driver, self.loop, *self.sensors):
+            child.check()
         if time.monotonic() - self._heard > START_S:
             raise RunError(f"the driver did not answer at {self._address.endpoint} within {START_S:.0f} s")
 

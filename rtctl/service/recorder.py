@@ -12,10 +12,11 @@ from rtctl.control.rerun import rerun
 from rtctl.logbook.book import storage_errors
 from rtctl.logbook.folder import BETWEEN, TRIALS
 from rtctl.logbook.segment import SegmentWriter
+from rtctl.plan.setup import Setup
 from rtctl.service.rig import CHUNK_TICKS, Rig
 from rtctl_safety.compiled import Record, Records
 from rtctl_safety.errors import RunError
-from rtctl_safety.limits import Limits, blank_limits
+from rtctl_safety.limits import blank_limits
 from rtctl_safety.modes import Event
 
 POLL_S = 0.01
@@ -35,10 +36,12 @@ class Recorder:
     the loop spends no time on it.
     """
 
-    def __init__(self, rig: Rig, folder: Path, limits: Limits, opening: dict[str, Any], first: Records) -> None:
-        self._rig, self._folder, self._opening = rig, folder, opening | {"limits": limits._asdict()}
-        self._mirror = Workbench(limits)
-        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2)
+    def __init__(self, rig: Rig, folder: Path, setup: Setup, opening: dict[str, Any], first: Records) -> None:
+        limits, wiring = setup.limits, setup.wiring
+        sides = {"signals": list(setup.signal_names), "outputs": list(setup.wanted.outputs)}
+        self._opening = opening | sides | {"limits": limits._asdict(), "wiring": wiring._asdict()}
+        self._rig, self._folder, self._mirror = rig, folder, Workbench(limits, wiring)
+        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states)
         self._file: SegmentWriter | None = None
         self._stretches = 0
         self._finished: list[str] = []
@@ -70,6 +73,11 @@ class Recorder:
     def is_busy(self) -> bool:
         """Whether an order is still under way, as after a Ctrl-C. `last` may not show it yet."""
         return self._awaited is not None
+
+    def cut(self) -> None:
+        """Close the file here. The next tick opens another."""
+        with self._changed:
+            self._guarded(self._finish_file)
 
     def take_finished(self) -> list[str]:
         """The files that have been closed since the last call."""
@@ -139,6 +147,8 @@ class Recorder:
         name = between if trial is None else f"{TRIALS}/{trial:06d}.mcap"
         opening = self._opening | {"trial": trial, "command": command, "memory": self._mirror.snapshot}
         self._file = SegmentWriter(self._folder / name, self._mirror.layout, opening)
+        if self._mirror.controller.wiring.legs:
+            self._file.add_plan(self._plan._asdict())  # it is still playing
         return self._file
 
     def _finish_file(self) -> None:

@@ -1,24 +1,25 @@
 """What the service needs of a rig, and the rig that runs inside the service's own process."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from rtctl.control.plan import Plan
-from rtctl.plan.planner import Planned
+from rtctl.plan.setup import Runnable
 from rtctl.simulation.runner import Runner
 from rtctl_drivers.driver import Commission, Description
-from rtctl_drivers.sim.simulator import Simulator
+from rtctl_drivers.registry import find_driver
 from rtctl_safety.compiled import Records
 from rtctl_safety.errors import InputError
 from rtctl_safety.modes import Event
 
 CHUNK_TICKS = 2000
+SIMULATORS = ("sim", "sim-ankle")
 
 
 class Rig(Protocol):
-    def connect(self, planned: Planned, seed: int) -> Description:
+    def connect(self, planned: Runnable, seed: int) -> Description:
         """Shake hands. Nothing is powered."""
 
-    def start(self, planned: Planned) -> list[str]:
+    def start(self, planned: Runnable) -> list[str]:
         """Let ticks flow, with the rig disabled. Returns what the system refused."""
 
     def order(self, event: Event, plan: Plan | None = None) -> None:
@@ -31,23 +32,27 @@ class Rig(Protocol):
         """Leaves the rig stopped. Returns what the device said if it failed."""
 
 
-def commission(planned: Planned, seed: int) -> Commission:
-    if planned.experiment.driver is None:
+def commission(planned: Runnable, seed: int) -> Commission:
+    setup = planned.setup
+    if setup.driver is None:
         raise InputError("there is no [driver] table, so there is nothing to run on")
-    first_pose = planned.cycle.motion.positions[planned.cycle.in_motion.start].tolist()
-    watchdog = float(planned.limits.rig.watchdog)
-    return Commission(planned.experiment.driver, str(planned.path.parent), planned.wanted, first_pose, watchdog, seed)
+    watchdog = float(setup.limits.rig.watchdog)
+    return Commission(setup.driver, str(setup.folder), setup.wanted, setup.first_pose, watchdog, seed)
 
 
 class InProcessRig:
     """The simulator in lockstep with no processes and no wire. It gives the same trials, faster."""
 
-    def connect(self, planned: Planned, seed: int) -> Description:
-        self._simulator = Simulator(commission(planned, seed))  # its settings refuse any other kind
+    def connect(self, planned: Runnable, seed: int) -> Description:
+        order = commission(planned, seed)
+        if order.settings["kind"] not in SIMULATORS:
+            raise InputError(f"only {' and '.join(SIMULATORS)} run in this process, not {order.settings['kind']}")
+        self._simulator: Any = find_driver(order.settings["kind"])(order)
         return self._simulator.describe()
 
-    def start(self, planned: Planned) -> list[str]:
-        self._runner = Runner(planned.limits, self._simulator, self._simulator.describe().unaided == "limp")
+    def start(self, planned: Runnable) -> list[str]:
+        setup, limp = planned.setup, self._simulator.describe().unaided == "limp"
+        self._runner = Runner(setup.limits, self._simulator, limp, setup.wiring)
         self._orders: list[tuple[Event, Plan | None]] = []
         return []
 

@@ -14,7 +14,7 @@ from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_ar
 from rtctl.service.events import Listener, event_log
 from rtctl.service.filing import file_away, unfiled
 from rtctl.service.interrupts import uninterrupted
-from rtctl.service.pilot import Pilot, Stopped, first_move
+from rtctl.service.pilot import Pilot, Stopped, await_stop_test, first_move
 from rtctl.service.processes import ProcessRig
 from rtctl.service.recorder import Recorder, compile_recorder
 from rtctl.service.rig import InProcessRig, Rig
@@ -89,6 +89,7 @@ class Session:
         if self.mode == Mode.FAULTED:
             self._pilot.require_holding()
         if self.mode == Mode.DISABLED:
+            await_stop_test(self._recorder, self._log)
             self._log.info("arming", simulated=self.device.simulated)
             self._set_latch(UNEXPLAINED_END)
             self._pilot.arm(self._study.active_table())
@@ -172,7 +173,7 @@ class Session:
             self._run = self.book.add_run(conditions)
         self._log.info("run started", run=self._run, **conditions)
         opening = {"run": self._run, "simulated": self.device.simulated}
-        self._recorder = Recorder(self._rig, self.book.folder, self.planned.limits, opening, first_ticks)
+        self._recorder = Recorder(self._rig, self.book.folder, self.planned.setup, opening, first_ticks)
         self._pilot = Pilot(self.planned, self._recorder)
 
     def _end_run(self, error: BaseException | None) -> None:

@@ -60,7 +60,7 @@ def _without_trips(limits: Limits) -> Limits:
         wide.measured[name] = np.inf
     wide.commanded["continuous"] = np.inf
     wide.rig.box_lower, wide.rig.box_upper = (-np.inf,) * 3, (np.inf,) * 3
-    return wide._replace(chain=wide.chain[:0])
+    return wide._replace(chain=wide.chain[:0], signals=wide.signals[:0])
 
 
 class _ModelPlant:

@@ -1,15 +1,16 @@
 """The in-process runner: the same `tick`, driver host and simulator in one compiled loop, without the wire."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from rtctl.control.controller import Controller, Row, Workbench, as_words, store
 from rtctl.control.plan import Plan, look_up, new_plan
 from rtctl.control.tick import is_waiting, tick
+from rtctl.control.wiring import Wiring
+from rtctl.simulation import devices
 from rtctl_drivers.frames import Drive, Frame, Words, copy_into
-from rtctl_drivers.sim import physics, plant
-from rtctl_drivers.sim.plant import Plant
+from rtctl_drivers.sim import physics
 from rtctl_drivers.supervisor import Supervisor, decide, inspect, new_supervisor, note_silence
 from rtctl_safety.compiled import WHOLE, Record, Records, Vector, blank, kernel, record
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
@@ -20,18 +21,18 @@ CLOCK = record(tick=WHOLE, linger=WHOLE)
 
 
 class Simulated(Protocol):
-    plant: Plant
+    plant: Any  # one of the devices that `devices` knows
 
     def attach(self, sample: Frame, command: Frame) -> None: ...
 
 
 class Runner:
-    def __init__(self, limits: Limits, simulated: Simulated, limp: bool = False) -> None:
+    def __init__(self, limits: Limits, simulated: Simulated, limp: bool = False, wiring: Wiring | None = None) -> None:
         self._host, self._sample, inbox = new_supervisor(limits, limp)
         self._simulated = simulated  # it owns the memory that the plant points into
         simulated.attach(self._sample, inbox)
-        self._bench, self._clock = Workbench(limits), blank(CLOCK)
-        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2)
+        self._bench, self._clock = Workbench(limits, wiring), blank(CLOCK)
+        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states if wiring else 0)
 
     def order(self, event: Event, plan: Plan | None = None) -> None:
         self._plan = plan or self._plan
@@ -66,7 +67,7 @@ def _run(
     plan: Plan,
     host: Supervisor,
     sample: Words,
-    rig: Plant,
+    rig: Any,
     clock: Record,
     out: Words,
 ) -> int:
@@ -74,7 +75,7 @@ def _run(
     while count < len(out) and (clock.linger or controller.order.event != Event.NONE or not is_waiting(controller)):
         clock.tick += 1
         now = host.sample.head.time = clock.tick * host.limits.rig.period
-        fresh = plant.read(rig, host.sample)
+        fresh = devices.read(rig, host.sample)
         if not rig.head.sane:
             latch(host.monitor.head.fault, Fault.DEVICE.value, NO_CHANNEL, 0.0, 0.0)
         if not note_silence(host, now, fresh):
@@ -86,10 +87,7 @@ def _run(
         count += 1
         controller.order.event = Event.NONE
         copy_into(host.inbox_words, 0, row.command)
-        plant.intercept(rig)
-        released = host.head.released
+        devices.intercept(rig)
         decide(host)
-        if host.head.released != released:
-            physics.set_brake(rig.body, host.head.released != 0)
-        physics.write(rig.body, host.sample.applied)
+        devices.apply(rig, host.head.released != 0, host.sample.applied)
     return count

@@ -15,6 +15,8 @@ class Fault(IntEnum):
     RECORDER_BEHIND = 11
     START_POSE = 12
     HEAT = 13
+    NO_PACE = 14
+    SIGNAL_LOST = 15
     WATCHDOG = 20
     GAP = 21
     BAD_COMMAND = 22
@@ -22,6 +24,9 @@ class Fault(IntEnum):
     VELOCITY = 31
     WORKSPACE = 32
     POSITION = 33
+    STOP_UNTESTED = 40
+    STOP_SILENT = 41
+    STOP_PRESSED = 42
     # From here on feedback cannot be trusted, so the device's own stop takes over at once.
     STALE = 50
     FROZEN = 51
@@ -41,6 +46,11 @@ _WORDS = {
     Fault.RECORDER_BEHIND: "the recorder is {value:.0f} ticks behind (limit {limit:.0f})",
     Fault.START_POSE: "{name} is {value:.4g} from where its move begins (limit {limit:.4g})",
     Fault.HEAT: "{name} has spent {value:.0%} of its heat budget (limit {limit:.0%})",
+    Fault.NO_PACE: "the trial has waited {value:.4g} s for the person (limit {limit:.4g} s)",
+    Fault.SIGNAL_LOST: "the signal that gives the phase is {value:.4g} s old (limit {limit:.4g} s)",
+    Fault.STOP_UNTESTED: "the participant's stop has not been pressed and released once",
+    Fault.STOP_SILENT: "the participant's stop has been silent for {value:.4g} s (limit {limit:.4g} s)",
+    Fault.STOP_PRESSED: "the participant pressed stop",
     Fault.WATCHDOG: "the driver got no command for {value:.4g} s (limit {limit:.4g} s)",
     Fault.GAP: "there was no sample for {value:.4g} s (limit {limit:.4g} s)",
     Fault.BAD_COMMAND: "the command for {name} was {value}, which is not finite",

@@ -23,6 +23,14 @@ class Stop(IntEnum):
     FADE = 2  # to zero: a wearable must not lock
 
 
+class Role(IntEnum):
+    """Of a side signal."""
+
+    LOGGED = 0
+    NEEDED = 1  # the rig stops if it goes silent
+    STOP = 2  # the participant's
+
+
 POINT = record(x=REAL, y=REAL, z=REAL)
 
 RIG_LIMITS = record(
@@ -59,6 +67,7 @@ COMMAND_LIMITS = record(
     heat=REAL,  # the budget for the integral of command² - continuous²
 )
 
+SIGNAL_LIMITS = record(role=WHOLE, max_age=REAL)
 LINK = record(channel=WHOLE, slides=WHOLE, zero=REAL, axis=POINT, anchor=POINT)
 
 
@@ -69,13 +78,14 @@ class Limits(NamedTuple):
     stop_stiffness: Matrix  # commands by measured channels
     stop_damping: Matrix
     chain: Records  # the joints that move the guarded site, from the site toward the base
+    signals: Records
 
 
 def blank_limits(measured: int, commanded: int) -> Limits:
     """All zero, which allows nothing."""
     gains = np.zeros((commanded, measured)), np.zeros((commanded, measured))
     tables = np.zeros(measured, MEASURED_LIMITS), np.zeros(commanded, COMMAND_LIMITS)
-    return Limits(blank(RIG_LIMITS), *tables, *gains, np.zeros(0, LINK))
+    return Limits(blank(RIG_LIMITS), *tables, *gains, np.zeros(0, LINK), np.zeros(0, SIGNAL_LIMITS))
 
 
 def find_flaw(limits: Limits) -> str | None:
@@ -106,6 +116,11 @@ def _rig_flaws(limits: Limits) -> Iterator[str]:
         yield "the watchdog is shorter than a period, or longer than the reaction time that includes it"
     if rig.stop not in list(Stop):
         yield "the kind of stop is unknown"
+    for signal in limits.signals:
+        if signal.role not in list(Role) or not 0 < signal.max_age < np.inf:
+            yield "a signal's role is unknown, or its age limit is not a positive time"
+    if np.count_nonzero(limits.signals["role"] == Role.STOP) > 1:
+        yield "there is more than one stop input"
 
 
 def _channel_flaws(limits: Limits) -> Iterator[str]:

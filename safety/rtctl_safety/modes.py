@@ -23,6 +23,8 @@ class Event(IntEnum):
     RESET = 5
     ARRIVED = 6
     AT_REST = 7
+    GO_ON = 8  # it changes no mode; in lockstep it lets time pass
+    SWAP = 9  # the same, and the plan has new tables for some legs
 
 
 @kernel

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from rtctl_drivers.frames import Command, Frame, Sample, Words, copy_into
 from rtctl_drivers.sim.injection import MAX_LATENESS_S, Injection, is_active, start_due
 from rtctl_drivers.sim.noise import STREAM, normal
-from rtctl_drivers.sim.physics import Body, advance, set_brake
+from rtctl_drivers.sim.person import draw_person, give_cue
+from rtctl_drivers.sim.physics import Body, advance, set_brake, write
 from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, kernel, record
 
 PLANT = record(
@@ -20,10 +21,16 @@ PLANT = record(
     last_mass=REAL,
     trial=WHOLE,  # the latest that the loop has announced
     seeded=WHOLE,
+    told_released=WHOLE,
     stream=STREAM,
     motion_began=REAL,
     frames=WHOLE,
     sane=WHOLE,
+    start_jitter=REAL,
+    tempo_variation=REAL,
+    pace_noise=REAL,
+    shift=REAL,
+    haste=REAL,  # the person's tempo, less 1
 )
 
 
@@ -39,6 +46,8 @@ class Plant(NamedTuple):
     command: Command
     command_words: Words
     past_commands: NDArray[np.int64]  # a ring of frames as they were sent
+    cues: NDArray[np.int64]  # what each of the device's signals is
+    events: Vector
 
 
 def new_plant(body: Body, sensed: list[int], faults: Records, period: float, sample: Frame, command: Frame) -> Plant:
@@ -58,6 +67,8 @@ def new_plant(body: Body, sensed: list[int], faults: Records, period: float, sam
         command.command(),
         command.words,
         np.zeros((kept_frames, len(command.words)), np.int64),
+        np.zeros(0, np.int64),
+        np.zeros(0),
     )
 
 
@@ -73,7 +84,13 @@ def read(plant: Plant, sample: Sample) -> bool:
     if now <= body.head.written_at or _any_active(plant.faults, Injection.STALL, now):
         return False
     sample.head.time = now
-    plant.true_phase[0] = max(0.0, now - head.motion_began)
+    phase = (now - head.motion_began - head.shift) * (1.0 + head.haste)
+    plant.true_phase[0] = max(0.0, phase)
+    for index in range(len(plant.cues)):
+        sample.signals[index].value, sample.signals[index].time = (
+            give_cue(plant.cues[index], head, plant.events, phase, now),
+            now,
+        )
     for channel in range(len(plant.sensed)):
         joint = plant.sensed[channel]
         plant.true_positions[channel] = value = body.qpos[joint]
@@ -101,6 +118,15 @@ def intercept(plant: Plant) -> None:
 
 
 @kernel
+def apply(plant: Plant, released: bool, command: Vector) -> None:
+    """The brake moves only when it is told something new, so a device that has timed out stays braked."""
+    if released != plant.head.told_released:
+        plant.head.told_released = released
+        set_brake(plant.body, released)
+    write(plant.body, command)
+
+
+@kernel
 def _reseed(plant: Plant) -> None:
     """Each trial has its own stream, so it does not depend on how long the holds before it were."""
     plant.head.seeded = 1
@@ -111,6 +137,7 @@ def _reseed(plant: Plant) -> None:
 def _begin_trial(plant: Plant) -> None:
     _reseed(plant)
     body, variation = plant.body, plant.head.variation
+    draw_person(plant.head)
     if not variation:
         return
     for joint in range(len(body.friction)):

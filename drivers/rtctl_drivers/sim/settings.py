@@ -38,4 +38,8 @@ class SimSettings(Section):
     torque_lag_s: Seconds = 0.0
     position_noise: NonNegative = 0.0
     friction_variation: Annotated[float, Field(ge=0, le=1)] = 0.0
+    start_jitter_s: Annotated[float, Field(ge=0, le=10)] = 0.0
+    tempo_variation: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    pace_noise_s: NonNegative = 0.0
+    events_s: list[NonNegative] = Field(default_factory=list)  # the phases at which the simulated person has one
     faults: list[InjectedFault] = Field(default_factory=list)

@@ -12,6 +12,7 @@ from rtctl_drivers.mechanism import load_mechanism
 from rtctl_drivers.section import per_joint, read_section
 from rtctl_drivers.sim import physics, plant
 from rtctl_drivers.sim.injection import schedule
+from rtctl_drivers.sim.person import Cue
 from rtctl_drivers.sim.settings import SimSettings
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
@@ -39,6 +40,7 @@ class Simulator(Driver):
         self._sensed = [self._mechanism.names.index(name) for name in names]
         self._faults = schedule(settings.faults, self._mechanism, names)
         self._pose = per_joint(settings.start_position, names, "driver.start_position", commission.first_pose)
+        self._cues = [name for name in wanted.signals if name.upper() in Cue.__members__]
         self._compile()
 
     @classmethod
@@ -54,6 +56,8 @@ class Simulator(Driver):
             rate_hz=self._commission.wanted.rate_hz,
             simulated=True,
             unaided=powerless if commanded[0].kind == "torque" else "hold",
+            signals=tuple(self._cues),
+            outputs=self._commission.wanted.outputs,
         )
 
     def attach(self, sample: Frame, command: Frame) -> None:
@@ -66,7 +70,11 @@ class Simulator(Driver):
         body.head.has_brake = settings.brake
         body.head.timeout = DEVICE_TIMEOUT * self._commission.watchdog_s
         self.plant = plant.new_plant(body, self._sensed, self._faults.copy(), period, sample, command)
+        cues = np.array([Cue[name.upper()] for name in self._cues], np.int64)
+        self.plant = self.plant._replace(cues=cues, events=np.array(settings.events_s, float))
         head = self.plant.head
+        head.start_jitter, head.tempo_variation = settings.start_jitter_s, settings.tempo_variation
+        head.pace_noise = settings.pace_noise_s
         head.noise, head.variation = settings.position_noise, settings.friction_variation
         head.seed = np.random.SeedSequence(self._commission.seed).generate_state(1)[0]
         self._sane = head.base["sane"]
@@ -75,7 +83,7 @@ class Simulator(Driver):
     def _compile(self) -> None:
         """A dry run on frames of its own, so that nothing compiles after arming."""
         sizes = len(self._sensed), len(self._mechanism.driven)
-        sample = Frame(sample_layout(*sizes))
+        sample = Frame(sample_layout(*sizes, len(self._cues)))
         self.attach(sample, Frame(command_layout(*sizes)))
         self.read(sample.sample())
         self.intercept()
