@@ -11,10 +11,11 @@ from rtctl.config.learning import Learning
 from rtctl.config.reference import Reference
 from rtctl.config.safety import LimitSettings, StopSettings
 from rtctl.config.signals import Outputs, Phase, SensorSettings
-from rtctl_drivers.section import FilePath, NonNegative, Positive, Section, read_section
-from rtctl_safety.errors import InputError
+from rtctl_drivers.section import FilePath, NonNegative, Positive, Section, SomeSection, read_section
+from rtctl_safety.errors import InputError, about
 
 MAX_FILE_BYTES = 1 << 20
+RateHz = Annotated[float, Field(ge=10, le=20_000)]
 
 
 class ModelSettings(Section):
@@ -53,7 +54,7 @@ class LinkSettings(Section):
 
 
 class Experiment(Section):
-    rate_hz: Annotated[float, Field(ge=10, le=20_000)]
+    rate_hz: RateHz
     mode: Literal["torque", "position"] = "torque"
     model: ModelSettings
     reference: Reference
@@ -82,12 +83,28 @@ class Experiment(Section):
 
 
 def load_experiment(path: Path) -> Experiment:
+    if is_continuous(path):
+        raise InputError(f"{path}: it is a continuous experiment, and this is for separate trials")
+    return load_section(Experiment, path)
+
+
+def is_continuous(path: Path) -> bool:
+    return _read_table(path).get("mode") == "continuous"
+
+
+def load_section(kind: type[SomeSection], path: Path) -> SomeSection:
+    table = _read_table(path)
+    with about(path):
+        return read_section(kind, table, path.parent)
+
+
+def _read_table(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"an experiment file may have at most {MAX_FILE_BYTES} bytes")
-        return read_section(Experiment, tomllib.loads(webencodings.decode(content, "utf-8")[0]), path.parent)
+        return tomllib.loads(webencodings.decode(content, "utf-8")[0])
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except RecursionError as error:

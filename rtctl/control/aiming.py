@@ -9,7 +9,6 @@ from rtctl_safety.compiled import kernel
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.modes import Mode, is_armed, is_moving
 
-UNATTENDED_CYCLES = 3.0  # without a word from the service, which counts the exposure, assistance fades
 
 
 @kernel
@@ -95,10 +94,10 @@ def _aim_legs(controller: Controller, plan: Plan) -> bool:
         _settle(controller, plan, now - memory.start_time)
     memory.phase = 0.0
     unattended = (now - memory.ordered_at) / (plan.head.rows * plan.head.step)
-    allowed = memory.mode == Mode.RUNNING and unattended < UNATTENDED_CYCLES
+    running = memory.mode == Mode.RUNNING
     wiring, circle = controller.wiring, controller.circle
-    turned = advance_legs(wiring, circle, plan, controller.sample.signals, now, elapsed, allowed)
-    memory.at_boundary |= memory.mode == Mode.RUNNING and (turned or unattended > LONGEST)
+    turned = advance_legs(wiring, circle, plan, controller.sample.signals, now, elapsed, running)
+    memory.at_boundary |= running and (turned or unattended > LONGEST)  # or the service would wait for ever
     look_up_legs(wiring, circle, plan, elapsed, controller.setpoint)
     return memory.mode == Mode.HOMING and not memory.preloading
 

@@ -29,6 +29,8 @@ LEG = record(
     pending=WHOLE,
     next_level=REAL,
     next_command=WHOLE,
+    next_credit=WHOLE,
+    credit=WHOLE,  # the cycles that the service, which counts the exposure, has allowed from this one on
     turned=WHOLE,  # a cycle began at this tick
 )
 
@@ -48,7 +50,7 @@ def begin_circle(circle: Circle, now: float) -> None:
     for index in range(len(circle.legs)):
         leg = circle.legs[index]
         leg.level = leg.wanted_level = leg.period = 0.0
-        leg.steady = leg.pending = 0
+        leg.steady = leg.pending = leg.credit = 0
         leg.high, leg.began, leg.command = 1, now, -1
 
 
@@ -59,6 +61,7 @@ def offer_tables(circle: Circle, plan: Plan) -> None:
         if plan.head.legs >> index & 1:
             leg = circle.legs[index]
             leg.pending, leg.next_level, leg.next_command = 1, plan.head.level, plan.head.command
+            leg.next_credit = plan.head.credit
 
 
 @kernel
@@ -73,13 +76,14 @@ def advance_legs(
         leg.turned = 0
         if rises(leg, signal.value, pacer.threshold):
             _on_event(wiring, leg, min(now, signal.time), length)
+        leg.credit -= leg.turned
         if leg.turned and leg.pending:
             _take_table(wiring, circle, plan, index)
         since = now - leg.began
         if since > (1.0 + wiring.head.max_tempo_change) * leg.period:
             leg.steady = 0
         leg.phase = since * _tempo(wiring, leg, length)
-        goal = leg.wanted_level if allowed and leg.steady >= STEADY_CYCLES else 0.0
+        goal = leg.wanted_level if allowed and leg.credit > 0 and leg.steady >= STEADY_CYCLES else 0.0
         leg.level += min(max(goal - leg.level, -elapsed / wiring.head.fade), elapsed / wiring.head.fade)
         turned |= leg.turned != 0
     return turned
@@ -106,6 +110,7 @@ def _on_event(wiring: Wiring, leg: Record, time: float, length: float) -> None:
 def _take_table(wiring: Wiring, circle: Circle, plan: Plan, index: int) -> None:
     leg = circle.legs[index]
     leg.pending, leg.wanted_level, leg.command = 0, leg.next_level, leg.next_command
+    leg.credit = leg.next_credit
     for command in range(len(wiring.command_groups)):
         if wiring.command_groups[command] == index:
             for row in range(len(circle.table)):

@@ -35,7 +35,8 @@ PLAN = record(
     loose=WHOLE,  # track nothing: only the gains on velocity act
     legs=WHOLE,  # continuous mode: a bit for each leg that is to take this table,
     command=WHOLE,  # which command it is,
-    level=REAL,  # and how much of it to give
+    level=REAL,  # how much of it to give,
+    credit=WHOLE,  # and for how many cycles at most
 )
 INPUT = record(feedforward=REAL, support=REAL)
 

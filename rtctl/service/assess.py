@@ -1,5 +1,6 @@
 """Whether a trial counts, and what it measured."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from rtctl.control.wiring import Source, Wiring
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.segment import Segment
 from rtctl.service.alignment import align
-from rtctl_safety.compiled import Matrix, Records
+from rtctl_safety.compiled import Matrix, Records, Vector
 from rtctl_safety.faults import describe
 from rtctl_safety.modes import Mode
 
@@ -43,8 +44,9 @@ def assess(index: int, command: int, file: str, segment: Segment | None, names: 
     finished = ticks[-1]["trace"]["mode"] == Mode.HOLDING
     reason = why_mistimed(metrics, period) if finished else why_ended(ticks[-1], names)
     error = rms(motion["sample"]["readings"]["value"] - targets)
-    wiring = Wiring(**segment.opening["wiring"])
-    metrics |= side_metrics(ticks, segment.opening)
+    opening = segment.opening
+    wiring = Wiring(**opening["wiring"])
+    metrics |= side_metrics(ticks, opening["signals"], opening["outputs"], opening["limits"]["signals"], ticks["command"]["head"]["motion_time"])
     if finished and wiring.head.source != Source.TIME:
         figures, misfit = align(wiring, Plan(**next(iter(segment.plans.values()))), ticks)
         error, reason, metrics = figures.pop("rms_error", error), reason or misfit, metrics | figures
@@ -90,22 +92,22 @@ def timing(ticks: Records, period: float) -> dict[str, Any]:
     }
 
 
-def side_metrics(ticks: Records, opening: dict[str, Any]) -> dict[str, Any]:
+def side_metrics(ticks: Records, signals: Sequence[str], outputs: Sequence[str], limits: Records, times: Vector) -> dict[str, Any]:
     """Each signal's greatest age and its clock's offset, and when each output really came on."""
     head = ticks["sample"]["head"]
     metrics: dict[str, Any] = {}
-    for index, name in enumerate(opening["signals"]):
+    for index, name in enumerate(signals):
         signal = ticks["sample"]["signals"][:, index]
         age = float((head["time"] - signal["time"]).max())
         entry = {"oldest_s": age if np.isfinite(age) else None, "clock_offset_s": float(signal["offset"][-1])}
         metrics.setdefault("signals", {})[name] = entry | {
-            "stale": not age <= opening["limits"]["signals"]["max_age"][index]
+            "stale": not age <= limits["max_age"][index]
         }
-    for bit, name in enumerate(opening["outputs"]):
+    for bit, name in enumerate(outputs):
         # A sample reports what was switched just after the sample before it.
         switched = np.flatnonzero(np.diff(head["outputs"] >> bit & 1) > 0)
         metrics.setdefault("outputs_s", {})[name] = (
-            float(ticks["command"]["head"]["motion_time"][switched[0]]) if len(switched) else None
+            float(times[switched[0]]) if len(switched) else None
         )
     return metrics
 

@@ -13,6 +13,7 @@ from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.planner import Planned
+from rtctl_drivers.section import Section
 from rtctl_safety.errors import InputError
 from rtctl_safety.gate import Policy
 from rtctl_safety.limits import Limits
@@ -28,10 +29,13 @@ _FREE |= {
 }
 
 
+Ceilings = dict[tuple[str, str, int], float]  # by key, joint and side, and signed so that smaller is tighter
+
+
 def identity(planned: Planned) -> dict[str, Any]:
     """Files count by content, so an experiment can be moved, and a motion file saved again."""
     experiment = planned.experiment
-    settings = dict(_flatten(experiment.model_dump(mode="json", exclude_defaults=True)))
+    settings = bound_settings(experiment)
     settings |= {key: _digest(_model_files(path)) for key, path in _driver_files(planned).items()}
     motion = planned.source.time.tobytes() + planned.source.positions.tobytes()
     return settings | {
@@ -40,6 +44,10 @@ def identity(planned: Planned) -> dict[str, Any]:
         "reference.lowpass_hz": experiment.reference.lowpass_hz,
         "limits.workspace.site": experiment.limits.workspace and experiment.limits.workspace.site,
     }
+
+
+def bound_settings(experiment: Section) -> dict[str, Any]:
+    return dict(_flatten(experiment.model_dump(mode="json", exclude_defaults=True)))
 
 
 def input_files(planned: Planned) -> list[Path]:
@@ -68,22 +76,30 @@ def resume(book: Logbook, planned: Planned) -> tuple[Planned, list[str]]:
     then, now = book.fact("identity"), identity(planned)
     if then["limits.workspace.site"] is None:
         then["limits.workspace.site"] = now["limits.workspace.site"]
-    changed = sorted(key for key in then.keys() | now.keys() if then.get(key) != now.get(key))
-    if changed:
-        raise InputError(
-            f"{planned.path}: {', '.join(changed)} changed since {book.folder} was begun, and its commands are "
-            "bound to the old experiment; use a new logbook (--warm-start carries the fitted model over)"
-        )
+    require_same(book, planned.path, then, now)
     stored = replace(
         planned, cycle=Cycle.from_message(book.fact("cycle")), baseline=book.command(book.latest().baseline)
     )
-    return stored, list(_tightenings(book, planned))
+    before = _ceilings(Limits(**book.fact("limits")), Policy(**book.fact("policy")), planned)
+    return stored, list(tightened(book, planned.path, before, _ceilings(planned.limits, planned.policy, planned)))
+
+
+def require_same(book: Logbook, path: Path, then: dict[str, Any], now: dict[str, Any]) -> None:
+    if changed := sorted(key for key in then.keys() | now.keys() if then.get(key) != now.get(key)):
+        raise InputError(
+            f"{path}: {', '.join(changed)} changed since {book.folder} was begun, and its commands are "
+            "bound to the old experiment; use a new logbook (--warm-start carries a fitted model over)"
+        )
 
 
 def amend(book: Logbook, planned: Planned, tightenings: list[str]) -> None:
+    record_amendment(book, _bounds(planned) | {"identity": identity(planned)}, tightenings)
+
+
+def record_amendment(book: Logbook, facts: dict[str, Any], tightenings: list[str]) -> None:
     latest = book.latest()
     with book.transaction():
-        book.set_facts(**_bounds(planned), identity=identity(planned))
+        book.set_facts(**facts)
         book.add_decision(Decision("amended", None, latest.active, latest.baseline, tuple(tightenings)))
 
 
@@ -91,21 +107,20 @@ def _bounds(planned: Planned) -> dict[str, Any]:
     return {"limits": planned.limits._asdict(), "policy": planned.policy._asdict()}
 
 
-def _tightenings(book: Logbook, planned: Planned) -> Iterator[str]:
-    before = _ceilings(Limits(**book.fact("limits")), Policy(**book.fact("policy")), planned)
-    for (key, name, side), value in _ceilings(planned.limits, planned.policy, planned).items():
+def tightened(book: Logbook, path: Path, before: Ceilings, after: Ceilings) -> Iterator[str]:
+    """In words. Raises InputError if a limit has been loosened."""
+    for (key, name, side), value in after.items():
         old = before[key, name, side]
         if key == "limits.peak_time_s" and np.inf in (old, value):
             continue  # a motor that may hold its torque limit for ever has no peak time
         change = f"{key}{name and ' of ' + name} from {side * old:g} to {side * value:g}"
         if value > old:
-            raise InputError(f"{planned.path}: it loosens {change}; within {book.folder} a limit may only tighten")
+            raise InputError(f"{path}: it loosens {change}; within {book.folder} a limit may only tighten")
         if value < old:
             yield change
 
 
-def _ceilings(limits: Limits, policy: Policy, planned: Planned) -> dict[tuple[str, str, int], float]:
-    """Every limit, signed so that smaller is tighter."""
+def _ceilings(limits: Limits, policy: Policy, planned: Planned) -> Ceilings:
     joints, drives, measured, commanded = (
         planned.names,
         planned.model.mechanism.driven_names,
@@ -135,6 +150,11 @@ def _ceilings(limits: Limits, policy: Policy, planned: Planned) -> dict[tuple[st
         ("limits.workspace", "xyz", -1, limits.rig.box_lower.tolist()),
         ("limits.workspace", "xyz", 1, limits.rig.box_upper.tolist()),
     ]
+    return signed_ceilings(rows)
+
+
+def signed_ceilings(rows: list[tuple[str, Any, int, Any]]) -> Ceilings:
+    """Each row has a key, the joints' names, a side and the joints' values."""
     return {
         (key, name, side): side * float(value)
         for key, names, side, values in rows

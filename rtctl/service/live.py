@@ -1,0 +1,136 @@
+"""A rig while it is connected to a logbook: its recorder, its latch, and an end that keeps every tick."""
+
+import contextlib
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+from rtctl.logbook.book import Logbook
+from rtctl.logbook.entries import Trial
+from rtctl.logbook.folder import EVENTS
+from rtctl.plan.setup import Setup
+from rtctl.service.events import Listener, event_log
+from rtctl.service.filing import file_away, unfiled
+from rtctl.service.recorder import Recorder
+from rtctl.service.rig import Rig
+from rtctl_drivers.driver import Description
+from rtctl_safety.compiled import Records
+from rtctl_safety.errors import RunError
+from rtctl_safety.faults import describe
+from rtctl_safety.modes import Event, Mode
+from rtctl_safety.signals import StopTest
+
+SPARE_TRIALS = 3  # the disk must have room for this many before one starts
+SPARE_BYTES = 4 << 20
+STOP_TEST_S = 120.0
+UNEXPLAINED_END = "the last run ended without stopping the rig in order"
+
+
+class Stopped(RunError):
+    """Someone stopped the rig."""
+
+
+def require_unlatched(book: Logbook | None, device: Description) -> None:
+    if book and not device.simulated and (fault := book.fact("latched_fault")):
+        raise RunError(f"a fault is latched: {fault}. Check the rig, then run `rtctl reset {book.folder}`")
+
+
+class Live:
+    def __init__(
+        self,
+        rig: Rig,
+        setup: Setup,
+        device: Description,
+        book: Logbook,
+        conditions: dict[str, Any],
+        first_ticks: Records,
+        listener: Listener | None,
+    ) -> None:
+        self._rig, self._book, self._simulated, self._rows = rig, book, device.simulated, setup.plan_rows
+        self._names: Sequence[str] = [channel.name for channel in setup.wanted.measured]
+        self.log, conditions = event_log(book.folder / EVENTS, listener), conditions | {"simulated": device.simulated}
+        with book.transaction():
+            self.run = book.add_run(conditions)
+        self.log.info("run started", run=self.run, **conditions)
+        self.recorder = Recorder(rig, book.folder, setup, {"run": self.run, "simulated": device.simulated}, first_ticks)
+
+    @property
+    def mode(self) -> Mode:
+        return Mode(self.recorder.last["trace"]["mode"])
+
+    @property
+    def fault(self) -> str | None:
+        fault = self.recorder.last["command"]["head"]["fault"]
+        return describe(fault, self._names) if fault["code"] else None
+
+    @property
+    def time(self) -> float:
+        """On the rig's clock."""
+        return float(self.recorder.last["sample"]["head"]["time"])
+
+    def require_mode(self, mode: Mode) -> None:
+        if self.fault:
+            raise RunError(f"fault: {self.fault}")
+        if self.mode != mode:
+            raise Stopped("the rig was stopped")
+
+    def prepare_to_arm(self) -> None:
+        """The driver host powers nothing until the participant's stop has been pressed once and released."""
+        began = self.time
+        if self._awaits_stop_test():
+            self.log.info("stop test")
+        while self._awaits_stop_test():
+            if (self.recorder.perform(Event.GO_ON)["order"]["event"] == Event.STOP).any():
+                raise Stopped("the rig was stopped")
+            if self.time - began > STOP_TEST_S:
+                raise RunError(f"the participant's stop was not pressed and released within {STOP_TEST_S:g} s")
+        self.log.info("arming", simulated=self._simulated)
+        self._set_latch(UNEXPLAINED_END)
+
+    def reset(self) -> None:
+        fault = self.fault
+        self.recorder.perform(Event.RESET)
+        self._set_latch(self.fault)
+        self.log.info("reset", fault=fault)
+
+    def file(self, names: list[str], cause: str = "") -> list[Trial]:
+        trials = file_away(self._book, names, cause)
+        for trial in trials:
+            self.log.info("trial", **vars(trial))
+        return trials
+
+    def require_disk_space(self) -> None:
+        needed = SPARE_BYTES + SPARE_TRIALS * self._rows * self.recorder.last.itemsize
+        free = shutil.disk_usage(self._book.folder).free
+        if free < needed:
+            raise RunError(f"the disk is nearly full: {free >> 20} MiB are free, and a trial needs {needed >> 20} MiB")
+
+    def end(self, error: BaseException | None) -> None:
+        known = self.recorder.failure
+        with contextlib.suppress(RunError):  # then the driver's own watchdog does it
+            self.recorder.perform(Event.STOP)
+        self.recorder.close()
+        device_error = self._rig.close()
+        failure = self.recorder.failure
+        trouble = "; ".join(filter(None, [self.fault, str(failure or ""), device_error]))
+        ending = trouble or ("interrupted" if isinstance(error, KeyboardInterrupt) else str(error or "done"))
+        self.log.info("run ended", ending=ending, device_error=device_error)
+        try:
+            self.file(unfiled(self._book), trouble)
+            self._set_latch(trouble or None)
+            with self._book.transaction():
+                self._book.set_ending(self.run, ending)
+            if failure and failure is not known:
+                raise failure
+        except RunError:
+            if error is None:  # otherwise it would hide the first cause; the next run recovers the files
+                raise
+
+    def _awaits_stop_test(self) -> bool:
+        return self.recorder.last["sample"]["head"]["stop_test"] != StopTest.PASSED and not self.fault
+
+    def _set_latch(self, fault: str | None) -> None:
+        """Set before arming, so that a run which is killed leaves real hardware latched too."""
+        if not self._simulated:
+            with self._book.transaction():
+                self._book.set_facts(latched_fault=fault)
