@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rtctl.service.runs import check as check
     from rtctl.service.runs import run as run
     from rtctl.service.session import Session as Session
+    from rtctl.service.wearable import WearableSession as WearableSession
     from rtctl_safety.errors import InputError as InputError
     from rtctl_safety.errors import RunError as RunError
 
@@ -24,6 +25,7 @@ _HOMES = {
     "InputError": "rtctl_safety.errors",
     "RunError": "rtctl_safety.errors",
     "Session": "rtctl.service.session",
+    "WearableSession": "rtctl.service.wearable",
     "check": "rtctl.service.runs",
     "delete_participant": "rtctl.analysis.participant_data",
     "export": "rtctl.analysis.export",

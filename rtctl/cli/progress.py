@@ -38,6 +38,8 @@ class Progress:
                 self._say(TRIAL_HEADER)
             case "stop test":
                 self._console.print("Ask the participant to press their stop once, and to release it.")
+            case "rest":
+                self._console.print(f"The participant rests for {event['seconds']:.0f} s.")
             case "arming":
                 self._status.update("moving to the start")
             case "slowed run":

@@ -11,16 +11,24 @@ from rtctl.cli.output import print_json
 
 
 def demo(
-    *, logbook: Path | None = None, trials: int = 7, lockstep: bool = False, seed: int = 0, json: bool = False
+    *,
+    wearable: bool = False,
+    logbook: Path | None = None,
+    trials: int | None = None,
+    lockstep: bool = False,
+    seed: int = 0,
+    json: bool = False,
 ) -> None:
     """Learn a swing on the packaged simulated arm, and plot the error by trial.
 
     Parameters
     ----------
+    wearable
+        Learn a push-off torque on the simulated ankle device instead.
     logbook
         Where to keep the trials. By default, a new folder under ./logbooks.
     trials
-        How many valid trials to run.
+        How many valid trials to run. By default, 7 swings or 30 strides.
     lockstep
         Simulate as fast as possible, not in real time.
     seed
@@ -31,7 +39,15 @@ def demo(
     from rtctl.config.examples import example
 
     logbook = logbook or Path("logbooks", f"demo-{datetime.now():%Y%m%d-%H%M%S}")
-    run(example("arm7/swing.toml"), logbook=logbook, trials=trials, lockstep=lockstep, seed=seed, json=json)
+    name, usual = ("ankle/walk.toml", 30) if wearable else ("arm7/swing.toml", 7)
+    run(
+        example(name),
+        logbook=logbook,
+        trials=usual if trials is None else trials,
+        lockstep=lockstep,
+        seed=seed,
+        json=json,
+    )
     from rtctl.analysis.plot import plot_errors
 
     plot_errors(logbook, logbook / "error.png")
@@ -51,6 +67,9 @@ def check(experiment: Path, *, json: bool = False) -> None:
     found = rtctl.check(experiment)
     if json:
         print_json(found)
+        return
+    if "peak_torque" in found:
+        print(f"{experiment} fits its limits: up to {found['peak_torque']:.3g} N m in {found['cycle_s']:.3g} s")
         return
     print(f"{experiment} fits its limits: a motion of {found['motion_s']:.3g} s in a cycle of {found['cycle_s']:.3g} s")
     for name, speed in found["peak_velocity"].items():
@@ -97,18 +116,15 @@ def run(
         Print the logbook's status as JSON at the end.
     """
     from rtctl.cli.progress import Progress
-    from rtctl.config.experiment import load_experiment
+    from rtctl.config.experiment import outcome_size
     from rtctl.service.interrupts import ENDING_SIGNALS
 
     for number in ENDING_SIGNALS:
         if number == signal.SIGINT or signal.getsignal(number) == signal.SIG_DFL:  # nohup keeps its meaning
             signal.signal(number, signal.default_int_handler)
-    outcome, terminal = (
-        load_experiment(experiment).learning.outcome,
-        sys.stdin is not None and sys.stdin.isatty(),
-    )
+    outcome, terminal = outcome_size(experiment), sys.stdin is not None and sys.stdin.isatty()
     with Progress(lines_to_stderr=json) as progress:
-        measure = functools.partial(progress.ask_outcome, count=len(outcome.target)) if outcome and terminal else None
+        measure = functools.partial(progress.ask_outcome, count=outcome) if outcome and terminal else None
         rtctl.run(
             experiment,
             logbook,

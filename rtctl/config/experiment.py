@@ -92,6 +92,12 @@ def is_continuous(path: Path) -> bool:
     return _read_table(path).get("mode") == "continuous"
 
 
+def outcome_size(path: Path) -> int:
+    """How many numbers are to be measured after each trial."""
+    outcome = None if is_continuous(path) else load_experiment(path).learning.outcome
+    return len(outcome.target) if outcome else 0
+
+
 def load_section(kind: type[SomeSection], path: Path) -> SomeSection:
     table = _read_table(path)
     with about(path):

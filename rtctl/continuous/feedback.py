@@ -36,7 +36,9 @@ def plain_design(feedback: TorqueFeedback, rows: int) -> LegDesign:
     gains = np.zeros((rows, 1, 2 * CHANNELS))
     gains[:, 0, 0], gains[:, 0, 2] = feedback.proportional, feedback.damping
     gains[:, 0, CHANNELS + 1] = -feedback.angle_feedforward  # the error is minus the joint's speed
-    return LegDesign(np.zeros(rows), np.zeros(rows), gains, np.zeros((1, 1)), gains[:, 0, 0], None, 0.5 * gains[0, 0, 0])
+    return LegDesign(
+        np.zeros(rows), np.zeros(rows), gains, np.zeros((1, 1)), gains[:, 0, 0], None, 0.5 * gains[0, 0, 0]
+    )
 
 
 def observer_design(spring: Spring, bandwidth: float, torque: Vector, step: float) -> LegDesign:
@@ -71,7 +73,11 @@ def _plant(spring: Spring, step: float) -> tuple[Matrix, Matrix, Vector]:
     rates[STRETCH, [SPEED, JOINT_SPEED]] = 1, -1
     rates[SPEED, [SPEED, -1]] = -1 / spring.lag_s, 1 / spring.lag_s
     # The joint's speed is white noise through a third-order Butterworth filter.
-    rates[ANGLE, JOINT_SPEED], rates[JOINT_SPEED, JOINT_ACCELERATION], rates[JOINT_ACCELERATION, JOINT_JERK] = 1, corner, corner
+    rates[ANGLE, JOINT_SPEED], rates[JOINT_SPEED, JOINT_ACCELERATION], rates[JOINT_ACCELERATION, JOINT_JERK] = (
+        1,
+        corner,
+        corner,
+    )
     rates[JOINT_JERK, JOINT_SPEED : JOINT_JERK + 1] = -corner * np.array([1, 2, 2])
     size, used = MOTION_STATES + ticks, [*range(MOTION_STATES), -1]
     a, effort = np.eye(size, k=-1), np.zeros(size)

@@ -45,7 +45,9 @@ class LegLearner:
         self._gait, self._leg, self._gate, self.memory = gait, leg, gait.gates[leg], memory
         lead = (gait.design.lead or 0.0) if settings.lead_s is None else settings.lead_s
         self._lead_rows, self._phases = round(lead / gait.step), np.arange(len(gait.torque)) * gait.step
-        self._bandwidth = 2 * np.pi * settings.bandwidth_hz if settings.bandwidth_hz else LEAD_ANGLE / (lead + gait.step)
+        self._bandwidth = (
+            2 * np.pi * settings.bandwidth_hz if settings.bandwidth_hz else LEAD_ANGLE / (lead + gait.step)
+        )
 
     def learn(self, stride: Stride, tables: Callable[[int], Matrix], active: int) -> Lesson:
         """The stride ran an older command than the `active` one, since an update waits for the next event."""
@@ -92,9 +94,15 @@ class LegLearner:
         memory, level = self.memory, float(np.median(self.memory.errors))
         if level > HARM * memory.best_error and memory.best_command is not None and not memory.rolled_back:
             best = self._with_column(latest, tables(memory.best_command)[:, self._leg])
-            reason = f"the error has grown to {level / memory.best_error:.2g} times its best, so this leg returns to command {memory.best_command}"
+            growth = level / memory.best_error
+            reason = f"the error is {growth:.2g} times its best, so this leg returns to command {memory.best_command}"
             if self._gate.check_table(best[:, [self._leg]]) is None:
-                memory.narrowing, memory.errors, memory.shapes, memory.rolled_back = memory.narrowing * NARROWING, [], [], True
+                memory.narrowing, memory.errors, memory.shapes, memory.rolled_back = (
+                    memory.narrowing * NARROWING,
+                    [],
+                    [],
+                    True,
+                )
                 return Lesson("rollback", (reason,), best)
         if memory.rolled_back and level > HARM * memory.best_error:  # so the person changed, and learning did no harm
             memory.narrowing, memory.share, memory.best_error = min(1.0, memory.narrowing / NARROWING), 1.0, np.inf

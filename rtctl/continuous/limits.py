@@ -23,11 +23,14 @@ def build_limits(experiment: ContinuousExperiment, design: LegDesign) -> Limits:
     rig.watchdog = rig.reaction = settings.watchdog_s or max(WATCHDOG_S, WATCHDOG_TICKS * rig.period)
     rig.stop, rig.stop_time = Stop.FADE, experiment.stop.time_s
     rig.box_lower, rig.box_upper = (-math.inf,) * 3, (math.inf,) * 3
-    measured[:] = (-math.inf,) + (math.inf,) * (len(measured.dtype) - 1)
+    measured[:] = math.inf
+    measured["lower"] = -math.inf
     torques, angles = measured[0::CHANNELS], measured[1::CHANNELS]
     span = settings.torque if isinstance(settings.torque, list) else (-settings.torque, settings.torque)
     torques["lower"], torques["upper"] = _tightest(experiment, "torque", span)
-    torques["speed"] = np.abs(_tightest(experiment, "torque_rate", (-settings.torque_rate, settings.torque_rate))).min(axis=0)
+    torques["speed"] = np.abs(_tightest(experiment, "torque_rate", (-settings.torque_rate, settings.torque_rate))).min(
+        axis=0
+    )
     torques["tracking"] = torques["jump"] = settings.tracking_error
     torques["frozen"] = 0.5 * settings.tracking_error
     angles["lower"], angles["upper"] = _tightest(experiment, "position", settings.position)
@@ -46,5 +49,7 @@ def build_limits(experiment: ContinuousExperiment, design: LegDesign) -> Limits:
 def _tightest(experiment: ContinuousExperiment, key: str, span: Sequence[float]) -> Matrix:
     """Lower ends, then upper ends, by leg."""
     names = [leg.name for leg in experiment.legs]
-    own: Sequence[Sequence[float]] = own_ranges(experiment.participant, key, names) if experiment.participant else [span] * len(names)
+    own: Sequence[Sequence[float]] = (
+        own_ranges(experiment.participant, key, names) if experiment.participant else [span] * len(names)
+    )
     return np.array([(max(lower, span[0]), min(upper, span[1])) for lower, upper in own]).T

@@ -78,12 +78,18 @@ class Gait:
     def setup(self) -> Setup:
         experiment, legs = self.experiment, self.experiment.legs
         measured = [
-            (Channel(leg.torque, "torque", "N m"), Channel(leg.angle, "position", "rad"), Channel(leg.motor_speed, "velocity", "rad/s"))
+            (
+                Channel(leg.torque, "torque", "N m"),
+                Channel(leg.angle, "position", "rad"),
+                Channel(leg.motor_speed, "velocity", "rad/s"),
+            )
             for leg in legs
         ]
         commanded = tuple(Channel(leg.command, "velocity", "rad/s") for leg in legs)
         sides = self.signals.from_device, tuple(output.name for output in experiment.outputs)
-        wanted = with_limits(Description(sum(measured, ()), commanded, experiment.rate_hz, False, "limp", *sides), self.limits)
+        wanted = with_limits(
+            Description(sum(measured, ()), commanded, experiment.rate_hz, False, "limp", *sides), self.limits
+        )
         places = self.path.parent, experiment.driver, experiment.link, experiment.sensors
         return Setup(*places, wanted, self.signals.names, [], self.limits, self.wiring, len(self.torque), GAIN_ROWS)
 
@@ -134,9 +140,13 @@ def _read_profile(profile: TorqueProfile, step: float) -> Vector:
         if not np.isfinite(values).all():
             raise InputError(f"{profile.column} has no value at {time[~np.isfinite(values)][0]:g} s")
         if not CYCLE_S[0] <= time[-1] <= CYCLE_S[1] or (np.diff(time) <= 0).any():
-            raise InputError(f"its time should rise through one cycle of {CYCLE_S[0]:g} to {CYCLE_S[1]:g} s, not {time[-1]:g} s")
+            raise InputError(
+                f"its time should rise through one cycle of {CYCLE_S[0]:g} to {CYCLE_S[1]:g} s, not {time[-1]:g} s"
+            )
         if abs(values[-1] - values[0]) > CLOSING * np.abs(values).max():
-            raise InputError(f"a cycle ends as it begins, but {profile.column} goes from {values[0]:g} to {values[-1]:g}")
+            raise InputError(
+                f"a cycle ends as it begins, but {profile.column} goes from {values[0]:g} to {values[-1]:g}"
+            )
     curve = CubicSpline(time, np.append(values[:-1], values[0]), bc_type="periodic")
     return curve(np.linspace(0, time[-1], round(time[-1] / step), endpoint=False))
 

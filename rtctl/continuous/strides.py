@@ -33,7 +33,7 @@ class Stride(NamedTuple):
         if states["steady"][0] < STEADY_CYCLES:
             return "the cycles before it were not steady, so it was not assisted"
         if closing["steady"] <= states["steady"][0]:
-            return f"it lasted {self.duration:.3g} s, not about {states['period'][0]:.3g} s: a stumble, a stop or a wrong event"
+            return f"it lasted {self.duration:.3g} s, not about {states['period'][0]:.3g} s: a stumble or wrong event"
         return None
 
 

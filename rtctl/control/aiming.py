@@ -10,7 +10,6 @@ from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.modes import Mode, is_armed, is_moving
 
 
-
 @kernel
 def is_continuous(controller: Controller) -> bool:
     return controller.wiring.head.source == Source.CYCLES

@@ -46,7 +46,13 @@ def assess(index: int, command: int, file: str, segment: Segment | None, names: 
     error = rms(motion["sample"]["readings"]["value"] - targets)
     opening = segment.opening
     wiring = Wiring(**opening["wiring"])
-    metrics |= side_metrics(ticks, opening["signals"], opening["outputs"], opening["limits"]["signals"], ticks["command"]["head"]["motion_time"])
+    metrics |= side_metrics(
+        ticks,
+        opening["signals"],
+        opening["outputs"],
+        opening["limits"]["signals"],
+        ticks["command"]["head"]["motion_time"],
+    )
     if finished and wiring.head.source != Source.TIME:
         figures, misfit = align(wiring, Plan(**next(iter(segment.plans.values()))), ticks)
         error, reason, metrics = figures.pop("rms_error", error), reason or misfit, metrics | figures
@@ -92,7 +98,9 @@ def timing(ticks: Records, period: float) -> dict[str, Any]:
     }
 
 
-def side_metrics(ticks: Records, signals: Sequence[str], outputs: Sequence[str], limits: Records, times: Vector) -> dict[str, Any]:
+def side_metrics(
+    ticks: Records, signals: Sequence[str], outputs: Sequence[str], limits: Records, times: Vector
+) -> dict[str, Any]:
     """Each signal's greatest age and its clock's offset, and when each output really came on."""
     head = ticks["sample"]["head"]
     metrics: dict[str, Any] = {}
@@ -100,15 +108,11 @@ def side_metrics(ticks: Records, signals: Sequence[str], outputs: Sequence[str],
         signal = ticks["sample"]["signals"][:, index]
         age = float((head["time"] - signal["time"]).max())
         entry = {"oldest_s": age if np.isfinite(age) else None, "clock_offset_s": float(signal["offset"][-1])}
-        metrics.setdefault("signals", {})[name] = entry | {
-            "stale": not age <= limits["max_age"][index]
-        }
+        metrics.setdefault("signals", {})[name] = entry | {"stale": not age <= limits["max_age"][index]}
     for bit, name in enumerate(outputs):
         # A sample reports what was switched just after the sample before it.
         switched = np.flatnonzero(np.diff(head["outputs"] >> bit & 1) > 0)
-        metrics.setdefault("outputs_s", {})[name] = (
-            float(times[switched[0]]) if len(switched) else None
-        )
+        metrics.setdefault("outputs_s", {})[name] = float(times[switched[0]]) if len(switched) else None
     return metrics
 
 

@@ -1,26 +1,17 @@
 """Takes the rig through arming, the way to the start, a trial and the stop."""
 
-from typing import Any
-
 import numpy as np
 
 from rtctl.control.plan import Plan
 from rtctl.plan import homing
 from rtctl.plan.planner import Planned
-from rtctl.service.recorder import Recorder
+from rtctl.service.live import Live
 from rtctl_safety.compiled import Matrix, Record, Records, Vector
 from rtctl_safety.errors import InputError, RunError, about
-from rtctl_safety.faults import describe
 from rtctl_safety.modes import Event, Mode
-from rtctl_safety.signals import StopTest
 
-STOP_TEST_S = 120.0
 AT_REST = 0.002  # of the tracking limit: the most that a joint may move in one coast
 NEAR_START = 0.2  # of the tracking limit
-
-
-class Stopped(RunError):
-    """Someone stopped the rig."""
 
 
 def first_move(planned: Planned, tick: Record, table: Matrix) -> Plan:
@@ -38,35 +29,11 @@ def first_move(planned: Planned, tick: Record, table: Matrix) -> Plan:
         return homing.move_to(planned, pose, planned.start, table[-1] - planned.nominal[-1])
 
 
-def await_stop_test(recorder: Recorder, log: Any) -> None:
-    """The driver host powers nothing until the participant's stop has been pressed once and released."""
-    began = recorder.last["sample"]["head"]["time"]
-    if recorder.last["sample"]["head"]["stop_test"] != StopTest.PASSED:
-        log.info("stop test")
-    while (
-        recorder.last["sample"]["head"]["stop_test"] != StopTest.PASSED
-        and not recorder.last["command"]["head"]["fault"]["code"]
-    ):
-        if (recorder.perform(Event.GO_ON)["order"]["event"] == Event.STOP).any():
-            raise Stopped("the rig was stopped")
-        if recorder.last["sample"]["head"]["time"] - began > STOP_TEST_S:
-            raise RunError(f"the participant's stop was not pressed and released within {STOP_TEST_S:g} s")
-
-
 class Pilot:
-    def __init__(self, planned: Planned, recorder: Recorder) -> None:
-        self._planned, self._recorder = planned, recorder
+    def __init__(self, planned: Planned, live: Live) -> None:
+        self._planned, self._live, self._recorder = planned, live, live.recorder
         self._at_start = False
         self._turns: Vector | float = 0.0
-
-    @property
-    def mode(self) -> Mode:
-        return Mode(self._recorder.last["trace"]["mode"])
-
-    @property
-    def fault(self) -> str | None:
-        fault = self._recorder.last["command"]["head"]["fault"]
-        return describe(fault, self._planned.names) if fault["code"] else None
 
     @property
     def heat(self) -> float:
@@ -94,30 +61,18 @@ class Pilot:
         self._at_start = self._planned.returns
         self._recorder.perform(Event.RUN, plan, command)
 
-    def require_holding(self) -> None:
-        if self.fault:
-            raise RunError(f"fault: {self.fault}")
-        if self.mode != Mode.HOLDING:
-            raise Stopped("the rig was stopped")
-
     def park(self) -> None:
         goal = homing.park_pose(self._planned)
-        if goal is not None and self.mode == Mode.HOLDING:
+        if goal is not None and self._live.mode == Mode.HOLDING:
             if not self._planned.returns:
                 self._come_to_rest()
             held = self._recorder.last["command"]["targets"]["value"]
             self._at_start = False
             self._play(Event.HOME, homing.move_to(self._planned, held, goal + self._turns))
 
-    def stop(self) -> None:
-        self._recorder.perform(Event.STOP)
-
-    def reset(self) -> None:
-        self._recorder.perform(Event.RESET)
-
     def _play(self, event: Event, plan: Plan) -> Records:
         ticks = self._recorder.perform(event, plan)
-        self.require_holding()
+        self._live.require_mode(Mode.HOLDING)
         return ticks
 
     def _come_to_rest(self) -> None:

@@ -34,6 +34,8 @@ class Rig(Protocol):
 
 def commission(planned: Runnable, seed: int) -> Commission:
     setup = planned.setup
+    if not 0 <= seed < 2**63:
+        raise InputError(f"the seed should be a whole number from 0, not {seed}")
     if setup.driver is None:
         raise InputError("there is no [driver] table, so there is nothing to run on")
     watchdog = float(setup.limits.rig.watchdog)

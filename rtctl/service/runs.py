@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.config.experiment import load_experiment
+from rtctl.config.experiment import is_continuous, load_experiment, outcome_size
 from rtctl.learn.learner import Learner
 from rtctl.learn.lesson import Lesson
 from rtctl.learn.vetting import vet_command
@@ -16,6 +16,7 @@ from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_ar
 from rtctl.service.events import Listener
 from rtctl.service.rig import commission
 from rtctl.service.session import Session
+from rtctl.service.wearable import WearableSession, check_wearable
 from rtctl_drivers.driver import Description
 from rtctl_drivers.registry import find_driver
 from rtctl_safety.errors import InputError, RunError, about
@@ -26,6 +27,8 @@ MAX_INVALID_IN_A_ROW = 3
 def check(experiment: str | Path) -> dict[str, Any]:
     """Validate, plan and rehearse. Nothing moves, and no device is opened."""
     path = Path(experiment)
+    if is_continuous(path):
+        return check_wearable(path)
     planned = plan_experiment(path, load_experiment(path))
     with about(path):
         learner = Learner(planned)
@@ -67,7 +70,7 @@ def run(
     """
     if trials < 1:
         raise InputError(f"the number of trials should be at least 1, not {trials}")
-    if load_experiment(Path(experiment)).learning.outcome and measure_outcome is None:
+    if outcome_size(Path(experiment)) and measure_outcome is None:
         raise InputError(f"{experiment}: learning.outcome needs a terminal to ask at, or measure_outcome in Python")
 
     def admit(device: Description) -> None:
@@ -78,9 +81,15 @@ def run(
         "lockstep": lockstep,
         "in_process": in_process,
         "seed": seed,
-        "warm_start": warm_start,
+        "listener": listener,
+        "admit": admit,
     }
-    with Session(experiment, logbook, **options, listener=listener, admit=admit) as session:
+    if is_continuous(Path(experiment)):
+        if warm_start is not None:
+            raise InputError(f"{experiment}: a continuous experiment fits no model, so it has no warm start")
+        with WearableSession(experiment, logbook, **options) as worn:
+            return worn.walk(trials, lambda: worn.device.simulated or not ask or ask("The rest is over. Arm again?"))
+    with Session(experiment, logbook, **options, warm_start=warm_start) as session:
         must_ask = not session.device.simulated and session.planned.experiment.learning.ask_before_update
         return _run_trials(session, trials, ask if must_ask else None, measure_outcome)
 

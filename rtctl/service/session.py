@@ -1,34 +1,28 @@
 """One run on a rig, from the handshake to the last stop."""
 
-import contextlib
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from rtctl.learn.lesson import Lesson
 from rtctl.logbook.entries import Decision, Trial
-from rtctl.logbook.folder import EVENTS
 from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
-from rtctl.service.events import Listener, event_log
-from rtctl.service.filing import file_away, unfiled
+from rtctl.service.events import Listener
 from rtctl.service.interrupts import uninterrupted
-from rtctl.service.pilot import Pilot, Stopped, await_stop_test, first_move
+from rtctl.service.live import Live, Stopped, require_unlatched
+from rtctl.service.pilot import Pilot, first_move
 from rtctl.service.processes import ProcessRig
-from rtctl.service.recorder import Recorder, compile_recorder
+from rtctl.service.recorder import compile_recorder
 from rtctl.service.rig import InProcessRig, Rig
 from rtctl.service.rollback import restore
 from rtctl.service.study import Study
 from rtctl_drivers.driver import Description
 from rtctl_safety.compiled import Records
-from rtctl_safety.errors import InputError, RunError, about
+from rtctl_safety.errors import RunError, about
 from rtctl_safety.modes import Event, Mode
 
-SPARE_TRIALS = 3  # the disk must have room for this many before one starts
-SPARE_BYTES = 4 << 20
 PARK_AT_HEAT = 0.75  # of the budget: the loop trips later, but only now is there enough left to park with
-UNEXPLAINED_END = "the last run ended without stopping the rig in order"
 
 
 class Session:
@@ -56,8 +50,6 @@ class Session:
 
         `admit` sees the device after the handshake, and may refuse it while nothing has been written.
         """
-        if not 0 <= seed < 2**63:
-            raise InputError(f"the seed should be a whole number from 0, not {seed}")
         lockstep |= in_process
         self._closed = False
         with ExitStack() as stack:
@@ -69,8 +61,13 @@ class Session:
             with about(self.planned.path):
                 refused, first_ticks = self._connect(seed, lockstep, admit)
             self.book = study.open_for_writing()
-            self._log = event_log(self.book.folder / EVENTS, listener)
-            self._begin_run({"seed": seed, "lockstep": lockstep, "refused": refused}, first_ticks)
+            conditions = {"seed": seed, "lockstep": lockstep, "refused": refused}
+            self._live = Live(self._rig, self.planned.setup, self.device, self.book, conditions, first_ticks, listener)
+            self._pilot, self._log, self._recorder = (
+                Pilot(self.planned, self._live),
+                self._live.log,
+                self._live.recorder,
+            )
             closing_rig.pop_all()
             self._resources = stack.pop_all()
 
@@ -82,23 +79,21 @@ class Session:
 
     @property
     def mode(self) -> Mode:
-        return self._pilot.mode
+        return self._live.mode
 
     def arm(self) -> None:
         """Power the rig and move it to the start. Nothing else arms it."""
         if self.mode == Mode.FAULTED:
-            self._pilot.require_holding()
+            self._live.require_mode(Mode.HOLDING)
         if self.mode == Mode.DISABLED:
-            await_stop_test(self._recorder, self._log)
-            self._log.info("arming", simulated=self.device.simulated)
-            self._set_latch(UNEXPLAINED_END)
+            self._live.prepare_to_arm()
             self._pilot.arm(self._study.active_table())
 
     def run_trial(self) -> Trial:
         """Run the active command once. After a fault or a stop the trial is kept, and RunError is raised."""
         if self.mode == Mode.DISABLED:
             raise Stopped("the rig is not armed")
-        self._pilot.require_holding()
+        self._live.require_mode(Mode.HOLDING)
         self._require_room()
         command, table, index = self.book.latest().active, self._study.active_table(), self.book.next_trial()
         self._pilot.go_to_start()
@@ -109,8 +104,8 @@ class Session:
                 self.book.set_facts(has_run_slowed=True)
         self._log.info("trial started", index=index, command=command)
         self._pilot.run_trial(index, command, table)
-        (trial,) = self._file(self._recorder.take_finished())
-        self._pilot.require_holding()
+        (trial,) = self._live.file(self._recorder.take_finished())
+        self._live.require_mode(Mode.HOLDING)
         return trial
 
     def learn(
@@ -133,10 +128,7 @@ class Session:
 
     def reset(self) -> None:
         """Clear a fault. The rig stays disabled until it is armed again."""
-        fault = self._pilot.fault
-        self._pilot.reset()
-        self._set_latch(self._pilot.fault)
-        self._log.info("reset", fault=fault)
+        self._live.reset()
 
     def close(self, error: BaseException | None = None) -> None:
         """Park if all is well, stop, and keep every tick."""
@@ -148,7 +140,7 @@ class Session:
                 self._pilot.park()
         finally:
             with uninterrupted(), self._resources:
-                self._end_run(error)
+                self._live.end(error)
 
     def _connect(
         self, seed: int, lockstep: bool, admit: Callable[[Description], None] | None
@@ -159,60 +151,14 @@ class Session:
         compile_recorder()
         self.device = self._rig.connect(planned, seed)
         require_fit_to_arm(planned, self.device, lockstep)
-        if book and not self.device.simulated and (fault := book.fact("latched_fault")):
-            raise RunError(f"a fault is latched: {fault}. Check the rig, then run `rtctl reset {book.folder}`")
+        require_unlatched(book, self.device)
         if admit:
             admit(self.device)
         refused, ticks = self._rig.start(planned), self._rig.collect()
         first_move(planned, ticks[-1], self._study.active_table())
         return refused, ticks
 
-    def _begin_run(self, conditions: dict[str, Any], first_ticks: Records) -> None:
-        conditions["simulated"] = self.device.simulated
-        with self.book.transaction():
-            self._run = self.book.add_run(conditions)
-        self._log.info("run started", run=self._run, **conditions)
-        opening = {"run": self._run, "simulated": self.device.simulated}
-        self._recorder = Recorder(self._rig, self.book.folder, self.planned.setup, opening, first_ticks)
-        self._pilot = Pilot(self.planned, self._recorder)
-
-    def _end_run(self, error: BaseException | None) -> None:
-        known = self._recorder.failure
-        with contextlib.suppress(RunError):  # then the driver's own watchdog does it
-            self._pilot.stop()
-        self._recorder.close()
-        device_error = self._rig.close()
-        failure = self._recorder.failure
-        trouble = "; ".join(filter(None, [self._pilot.fault, str(failure or ""), device_error]))
-        ending = trouble or ("interrupted" if isinstance(error, KeyboardInterrupt) else str(error or "done"))
-        self._log.info("run ended", ending=ending, device_error=device_error)
-        try:
-            self._file(unfiled(self.book), trouble)
-            self._set_latch(trouble or None)
-            with self.book.transaction():
-                self.book.set_ending(self._run, ending)
-            if failure and failure is not known:
-                raise failure
-        except RunError:
-            if error is None:  # otherwise it would hide the first cause; the next run recovers the files
-                raise
-
-    def _file(self, names: list[str], cause: str = "") -> list[Trial]:
-        trials = file_away(self.book, names, cause)
-        for trial in trials:
-            self._log.info("trial", **vars(trial))
-        return trials
-
-    def _set_latch(self, fault: str | None) -> None:
-        """Set before arming, so that a run which is killed leaves real hardware latched too."""
-        if not self.device.simulated:
-            with self.book.transaction():
-                self.book.set_facts(latched_fault=fault)
-
     def _require_room(self) -> None:
         if self._pilot.heat > PARK_AT_HEAT:
             raise RunError(f"a motor has spent {self._pilot.heat:.0%} of its heat budget; let the rig cool")
-        needed = SPARE_BYTES + SPARE_TRIALS * len(self.planned.baseline) * self._recorder.last.itemsize
-        free = shutil.disk_usage(self.book.folder).free
-        if free < needed:
-            raise RunError(f"the disk is nearly full: {free >> 20} MiB are free, and a trial needs {needed >> 20} MiB")
+        self._live.require_disk_space()

@@ -31,7 +31,9 @@ def create_stride_book(folder: Path, gait: Gait) -> Logbook:
         "driven": list(range(0, CHANNELS * legs, CHANNELS)),
         "cycle": {"motion": [gait.torque[:, None]], "motion_start": 0.0},
     }
-    return Logbook.create(folder, [gait.path, gait.experiment.reference.file], facts | _bound_facts(gait), gait.baseline)
+    return Logbook.create(
+        folder, [gait.path, gait.experiment.reference.file], facts | _bound_facts(gait), gait.baseline
+    )
 
 
 def tightenings(book: Logbook, gait: Gait) -> list[str]:
@@ -58,7 +60,9 @@ class StrideBook:
         self.table = functools.lru_cache(16)(book.command)
         self.active = active
 
-    def enter(self, stride: Stride, ending: str | None, learns: bool, more: dict[str, Any]) -> tuple[Trial, Decision | None]:
+    def enter(
+        self, stride: Stride, ending: str | None, learns: bool, more: dict[str, Any]
+    ) -> tuple[Trial, Decision | None]:
         """The trial, its update and the learner's state are written together or not at all."""
         book = self.book
         trial = assess_stride(self._gait, stride, book.next_trial(), ending, more)
@@ -78,10 +82,17 @@ class StrideBook:
 
 def assess_stride(gait: Gait, stride: Stride, index: int, ending: str | None, more: dict[str, Any]) -> Trial:
     """`ending` is what cut it short, if anything did."""
-    ticks, states, channel, leg = stride.ticks[:-1], stride.states, CHANNELS * stride.leg, gait.experiment.legs[stride.leg]
+    ticks, states, channel, leg = (
+        stride.ticks[:-1],
+        stride.states,
+        CHANNELS * stride.leg,
+        gait.experiment.legs[stride.leg],
+    )
     targets, sequences = ticks["command"]["targets"]["value"][:, channel], stride.ticks["sample"]["head"]["sequence"]
     outputs = [output.name for output in gait.experiment.outputs] if stride.leg == 0 else []
-    metrics = timing(stride.ticks, gait.step) | side_metrics(ticks, gait.signals.names, outputs, gait.limits.signals, states["phase"])
+    metrics = timing(stride.ticks, gait.step) | side_metrics(
+        ticks, gait.signals.names, outputs, gait.limits.signals, states["phase"]
+    )
     metrics |= more | {
         "leg": leg.name,
         "duration_s": stride.duration,

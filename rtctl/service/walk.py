@@ -130,4 +130,6 @@ class Walk:
             for stride in cut if cause else ():
                 self._enter(stride, cause)
             if self._visit and self._counting:
-                self._visit.end(False, sum(stride.duration for stride in cut if stride.leg == 0) + self._gait.limits.rig.stop_time)
+                self._visit.end(
+                    False, sum(stride.duration for stride in cut if stride.leg == 0) + self._gait.limits.rig.stop_time
+                )

@@ -126,7 +126,9 @@ class WearableSession:
         require_owner(folder, experiment.participant)
         amendments = tightenings(book, self.gait) if book else []
         if experiment.participant:
-            self.visit = stack.enter_context(Visit(experiment.participant, experiment.protocol, folder, continuous=True))
+            self.visit = stack.enter_context(
+                Visit(experiment.participant, experiment.protocol, folder, continuous=True)
+            )
             self.visit.require_allowance(LONGEST * self.gait.length)
         return amendments
 
@@ -145,6 +147,10 @@ def _require_fit_to_wear(gait: Gait, device: Description, lockstep: bool) -> Non
     require_matching_device(gait.setup, device, lockstep)
     if device.unaided != "limp":
         raise InputError(f"a wearable must go limp when it stops, but this device is declared to {device.unaided}")
-    require_protections(experiment.participant, experiment.protocol, experiment.stop.input is not None, True, device.simulated)
+    require_protections(
+        experiment.participant, experiment.protocol, experiment.stop.input is not None, True, device.simulated
+    )
     if not device.simulated and experiment.learning.law != "off" and experiment.learning.ask_before_update:
-        raise InputError("there is no time to ask between cycles: on real hardware, set learning.ask_before_update = false")
+        raise InputError(
+            "there is no time to ask between cycles: on real hardware, set learning.ask_before_update = false"
+        )
