@@ -1,5 +1,6 @@
 """Side inputs that safety depends on: the participant's stop, and signals that the control cannot do without."""
 
+import math
 from enum import IntEnum
 
 from rtctl_safety.compiled import REAL, Record, Records, kernel, record
@@ -35,12 +36,13 @@ def check_signals(limits: Limits, signals: Records, now: float, test: int, fault
             latch(fault, Fault.SIGNAL_LOST, NO_CHANNEL, age, limit.max_age)
         if limit.role != Role.STOP:
             continue
-        has_stop, released = True, signal.value > RELEASED_ABOVE
+        has_stop, released = True, RELEASED_ABOVE < signal.value < math.inf
         if not fresh:
             latch(fault, Fault.STOP_SILENT, NO_CHANNEL, age, limit.max_age)
         elif not released:
             latch(fault, Fault.STOP_PRESSED, NO_CHANNEL, signal.value, RELEASED_ABOVE)
-        if fresh and test != StopTest.PASSED and released == (test != StopTest.RELEASED):
+        sound = fresh and math.isfinite(signal.value)  # a glitch stops the rig, but proves nothing about the button
+        if sound and test != StopTest.PASSED and released == (test != StopTest.RELEASED):
             test += 1
         if test != StopTest.PASSED:
             latch(fault, Fault.STOP_UNTESTED, NO_CHANNEL, 0.0, 0.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from rtctl_safety.compiled import blank
 from rtctl_safety.faults import FAULT
-from rtctl_safety.limits import LINK, Quantity, Stop, blank_limits
+from rtctl_safety.limits import LINK, SIGNAL_LIMITS, Quantity, Stop, blank_limits
 from rtctl_safety.monitor import ESTIMATE
 
 NAMES = ("hip", "knee", "ankle")
@@ -41,6 +41,11 @@ def on_a_slide(limits, axis):
     """The knee carries the site along `axis`, in a box from -(1, 2, 3)/8 to (4, 5, 6)/8."""
     limits.rig.box_lower, limits.rig.box_upper = (-1 / 8, -2 / 8, -3 / 8), (4 / 8, 5 / 8, 6 / 8)
     return limits._replace(chain=np.array([(1, 1, 0.0, tuple(np.eye(3)[axis]), (0, 0, 0))], LINK))
+
+
+def with_signals(limits, *roles):
+    """The first may be 1/8 s old, the second 2/8 s, and so on."""
+    return limits._replace(signals=np.array([(role, (at + 1) / 8) for at, role in enumerate(roles)], SIGNAL_LIMITS))
 
 
 def new_fault():

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from rtctl_safety.limits import Limits, Quantity, Stop, blank_limits, find_flaw
-from tests.safety.rigs import NOT_FINITE, PERIOD, WATCHDOG, leg, on_a_slide
+from rtctl_safety.limits import Limits, Quantity, Role, Stop, blank_limits, find_flaw
+from tests.safety.rigs import NOT_FINITE, PERIOD, WATCHDOG, leg, on_a_slide, with_signals
 
 TIMES = ("period", "watchdog", "rate_filter", "reaction", "stop_time")
 POSITIVE = {
@@ -15,7 +15,7 @@ POSITIVE = {
 
 def flaw_with(part, **fields):
     """The flaw after setting `fields` in the rig's record, or in the last row of a table."""
-    limits = on_a_slide(leg(), 0)
+    limits = with_signals(on_a_slide(leg(), 0), Role.STOP, *[Role.LOGGED] * 5)
     row = limits.rig if part == "rig" else getattr(limits, part)[-1]
     for name, value in fields.items():
         row[name] = value
@@ -31,6 +31,7 @@ def numbers(table):
 
 def test_stored_numbers_keep_their_meaning():
     assert (Quantity.POSITION, Quantity.VELOCITY, Quantity.TORQUE) == (Stop.HOLD, Stop.DAMP, Stop.FADE) == (0, 1, 2)
+    assert (Role.LOGGED, Role.NEEDED, Role.STOP) == (0, 1, 2)
 
 
 @pytest.mark.parametrize("stop", Stop)
@@ -40,7 +41,7 @@ def test_sound_limits_have_no_flaw(stop):
 
 def test_blank_limits_allow_nothing():
     limits = blank_limits(3, 2)
-    assert [part.shape for part in limits] == [(), (3,), (2,), (2, 3), (2, 3), (0,)]
+    assert [part.shape for part in limits] == [(), (3,), (2,), (2, 3), (2, 3), (0,), (0,)]
     assert find_flaw(limits) is not None
 
 
@@ -81,6 +82,15 @@ def test_unknown_kinds_and_channels_are_flaws():
         assert "does not exist" in flaw_with("chain", channel=unknown)
 
 
+def test_a_signal_has_a_known_role_and_an_age_limit_and_one_at_most_is_the_stop():
+    assert flaw_with("signals", role=Role.NEEDED, max_age=1e-9) is None
+    for unknown in (-1, 3):
+        assert "role is unknown" in flaw_with("signals", role=unknown)
+    for age in (0.0, -1.0, *NOT_FINITE):
+        assert "age limit" in flaw_with("signals", max_age=age)
+    assert "more than one stop" in flaw_with("signals", role=Role.STOP)
+
+
 @pytest.mark.parametrize("name", ["stop_stiffness", "stop_damping"])
 def test_a_stop_must_hold_each_joint_back(name):
     limits = leg()
@@ -107,7 +117,7 @@ def test_another_layout_is_a_flaw(name):
 
 @pytest.mark.parametrize("name", Limits._fields)
 def test_nan_anywhere_is_a_flaw(name):
-    limits = on_a_slide(leg(), 0)
+    limits = with_signals(on_a_slide(leg(), 0), Role.STOP, *[Role.LOGGED] * 5)
     rig = np.array([limits.rig], limits.rig.dtype)
     limits = limits._replace(rig=rig[0])
     views = numbers(rig if name == "rig" else getattr(limits, name))
