@@ -21,7 +21,7 @@ def trial_line(trial: dict[str, Any], decision: dict[str, Any] | None) -> str:
     if not trial["valid"]:
         verdict = f"invalid: {trial['reason']}"
     elif decision is None:
-        verdict = "-"
+        verdict = "-" if metrics.get("learns", True) else f"{metrics['kind']} trial, not learned from"
     else:
         verdict = "; ".join([f"{decision['kind']}, next command {decision['active']}", *decision["reasons"]])
     return (

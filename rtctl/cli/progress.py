@@ -39,12 +39,15 @@ class Progress:
             case "stop test":
                 self._console.print("Ask the participant to press their stop once, and to release it.")
             case "rest":
+                self._finish_line(None)
                 self._console.print(f"The participant rests for {event['seconds']:.0f} s.")
+                self._status.update("resting")
             case "arming":
                 self._status.update("moving to the start")
             case "slowed run":
                 self._status.update("running the new motion once at half speed")
             case "trial started":
+                self._finish_line(None)
                 self._status.update(f"running trial {event['index']}")
             case "trial":
                 self._trial = event

@@ -8,6 +8,7 @@ import webencodings
 from pydantic import Field, model_validator
 
 from rtctl.config.learning import Learning
+from rtctl.config.people import Participant, Protocol
 from rtctl.config.reference import Reference
 from rtctl.config.safety import LimitSettings, StopSettings
 from rtctl.config.signals import Outputs, Phase, SensorSettings
@@ -64,6 +65,9 @@ class Experiment(Section):
     learning: Learning = Learning()
     limits: LimitSettings = LimitSettings()
     stop: StopSettings = StopSettings()
+    touches_person: bool = False
+    participant: Participant | None = None
+    protocol: Protocol | None = None
     link: LinkSettings | None = None
     sensors: list[SensorSettings] = Field(default_factory=list)
     outputs: Outputs = Field(default_factory=list)

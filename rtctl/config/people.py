@@ -1,12 +1,14 @@
 """The `[participant]` and `[protocol]` tables."""
 
+import math
 import re
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from rtctl.config.safety import PerJoint, Span
-from rtctl_drivers.section import Section
+from rtctl_drivers.section import Section, per_joint
 
 HOUR_S = 3600.0
 YEAR_S = 365 * 24 * HOUR_S
@@ -30,6 +32,11 @@ class OwnLimits(Section):
     velocity: PerJoint | None = None
     torque: Span | dict[str, Span] | None = None
     torque_rate: Span | dict[str, Span] | None = None
+
+    def ranges(self, key: str, joints: Sequence[str], place: str = "participant.limits") -> list[list[float]]:
+        """Lower and upper end for each joint, infinite where there is none."""
+        spans = per_joint(getattr(self, key), joints, f"{place}.{key}", math.inf)
+        return [span if isinstance(span, list) else [-span, span] for span in spans]
 
 
 class Participant(Section):

@@ -143,10 +143,15 @@ class Logbook:
         return self.decisions(1)[0]
 
     def undecided_trial(self) -> Trial | None:
-        """The last trial, if it is valid, ran the active command, and has not been learned from."""
+        """The last trial, if it is valid, ran the active command, and may be but has not been learned from."""
         for trial in self.trials(self.next_trial() - 1):
             decided = self._ask("SELECT 1 FROM decisions WHERE trial = ?", trial.index)
-            if trial.valid and not decided and trial.command == self.latest().active:
+            if (
+                trial.valid
+                and trial.metrics.get("learns", True)
+                and not decided
+                and trial.command == self.latest().active
+            ):
                 return trial
         return None
 

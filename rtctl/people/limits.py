@@ -9,7 +9,7 @@ from rtctl.config.people import OwnLimits, Participant
 from rtctl.people.ledger import Ledger
 from rtctl.people.records import known_ledger
 from rtctl.people.remarks import insert_remark
-from rtctl_drivers.section import per_joint, read_section
+from rtctl_drivers.section import read_section
 from rtctl_safety.errors import InputError
 
 
@@ -46,8 +46,7 @@ def own_ranges(participant: Participant, key: str, joints: Sequence[str]) -> lis
         stored = [(f"{participant.id}'s own limits", _as_limits(entry)) for entry in ledger.fact("limits") or []]
     ranges = [(-math.inf, math.inf)] * len(joints)
     for place, limits in [("participant.limits", participant.limits), *stored]:
-        for index, span in enumerate(per_joint(getattr(limits, key), joints, f"{place}.{key}", math.inf)):
-            lower, upper = span if isinstance(span, list) else (-span, span)
+        for index, (lower, upper) in enumerate(limits.ranges(key, joints, place)):
             ranges[index] = max(lower, ranges[index][0]), min(upper, ranges[index][1])
     for joint, (lower, upper) in zip(joints, ranges, strict=True):
         if lower >= upper or (key != "position" and not lower <= 0 <= upper):

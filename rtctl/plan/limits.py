@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rtctl.config.experiment import Experiment
+from rtctl.config.people import OwnLimits
 from rtctl.model.dynamics import Model, Trajectory
 from rtctl.model.kinematics import find_site, site_chain
 from rtctl_drivers.driver import Channel
@@ -97,6 +98,8 @@ def _set_measured(experiment: Experiment, model: Model, limits: Limits) -> None:
     per_joint(dict.fromkeys(settings.endless_joints), names, "limits.endless_joints")
     table["lower"], table["upper"] = _tighten(settings.position, channels, "limits.position")
     table["speed"] = per_joint(settings.velocity, names, "limits.velocity", math.inf)
+    table["lower"], table["upper"] = _within_own(experiment, "position", names, table["lower"], table["upper"])
+    _, table["speed"] = _within_own(experiment, "velocity", names, -table["speed"], table["speed"])
     usual = [TRACKING_ERROR[channel.unit] for channel in channels]
     table["tracking"] = per_joint(settings.tracking_error, names, "limits.tracking_error", usual)
     table["frozen"] = 0.1 * table["tracking"]
@@ -112,7 +115,9 @@ def _set_torques(experiment: Experiment, model: Model, limits: Limits) -> None:
     table["quantity"], table["channel"] = Quantity.TORQUE, model.driven
     table["lower"], table["upper"] = _tighten(settings.torque, channels, "limits.torque")
     rates = np.array([_ends(rate) for rate in per_joint(settings.torque_rate, names, "limits.torque_rate")])
-    table["fall"], table["rise"] = -rates[:, 0], rates[:, 1]
+    table["lower"], table["upper"] = _within_own(experiment, "torque", names, table["lower"], table["upper"])
+    fall, rise = _within_own(experiment, "torque_rate", names, rates[:, 0], rates[:, 1])
+    table["fall"], table["rise"] = -fall, rise
     for name, limit in zip(names, table, strict=True):
         if not math.isfinite(limit.upper - limit.lower):
             raise InputError(f"the model gives {name} no torque limit, so limits.torque must")
@@ -130,6 +135,10 @@ def _set_targets(experiment: Experiment, model: Model, limits: Limits) -> None:
     for key in ("torque", "torque_rate", "continuous_torque"):
         if getattr(experiment.limits, key) is not None:
             raise InputError(f"limits.{key} cannot be enforced in position mode, where the robot's servo sets it")
+    own = experiment.participant.limits if experiment.participant else OwnLimits()
+    for key in ("torque", "torque_rate"):
+        if np.isfinite(own.ranges(key, model.mechanism.driven_names)).any():
+            raise InputError(f"the participant's limit on {key} cannot be enforced in position mode")
     table, joints = limits.commanded, limits.measured[model.driven]
     table["quantity"], table["channel"] = Quantity.POSITION, model.driven
     table["lower"] = np.maximum(joints["lower"], [channel.lower for channel in model.mechanism.commanded])
@@ -165,6 +174,14 @@ def _with_workspace(experiment: Experiment, model: Model, limits: Limits) -> Lim
     site, chain = site_chain(model, find_site(model, box.site, "limits.workspace.site"))
     rig.site, rig.box_lower, rig.box_upper = tuple(site), tuple(box.lower), tuple(box.upper)
     return limits._replace(chain=chain)
+
+
+def _within_own(
+    experiment: Experiment, key: str, names: list[str], lower: Vector, upper: Vector
+) -> tuple[Vector, Vector]:
+    """A participant's limits hold on every rig, so one that tightens nothing here is no mistake."""
+    own = np.array((experiment.participant.limits if experiment.participant else OwnLimits()).ranges(key, names))
+    return np.maximum(lower, own[:, 0]), np.minimum(upper, own[:, 1])
 
 
 def _ends(span: Any) -> Sequence[float]:

@@ -7,6 +7,7 @@ from rtctl.plan.homing import move_to, park_pose
 from rtctl.plan.limits import is_gravity_loaded
 from rtctl.plan.planner import Planned
 from rtctl.plan.setup import Setup
+from rtctl.service.participation import require_protected
 from rtctl_drivers.driver import Description
 from rtctl_drivers.handshake import find_mismatch
 from rtctl_drivers.registry import find_sensor
@@ -30,6 +31,7 @@ def require_matching_device(setup: Setup, device: Description, lockstep: bool) -
 def require_fit_to_arm(planned: Planned, device: Description, lockstep: bool) -> None:
     experiment = planned.experiment
     require_matching_device(planned.setup, device, lockstep)
+    require_protected(experiment, device.simulated)
     if not device.simulated:
         _require_every_limit(planned)
     if (park := park_pose(planned)) is not None:

@@ -21,6 +21,7 @@ def file_away(book: Logbook, names: Iterable[str], cause: str = "") -> list[Tria
             if Path(name).parent.name == TRIALS:
                 command = segment.opening["command"] if segment else book.latest().active
                 trial = assess(int(Path(name).stem), command, name, segment, book.fact("names"))
+                trial.metrics.update(book.fact(f"slot {trial.index}") or {})  # its place in a protocol
                 trials.append(
                     replace(trial, reason=f"fault: {cause}") if cause and trial.reason == UNFINISHED else trial
                 )

@@ -24,6 +24,8 @@ _FREE |= {
     "learning.ask_before_update",
     "learning.max_step",
     "learning.max_drift",
+    "participant.limits",
+    "protocol",
     "stop.may_fall",
     "stop.park",
 }

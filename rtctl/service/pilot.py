@@ -55,11 +55,11 @@ class Pilot:
     def run_slowed(self) -> None:
         self._play(Event.HOME, homing.slowed(self._planned))
 
-    def run_trial(self, index: int, command: int, table: Matrix) -> None:
+    def run_trial(self, index: int, command: int, table: Matrix) -> Records:
         """A fault or a stop raises nothing here, as the trial must be filed first."""
         plan = self._planned.cycle.plan(table, self._planned.limits, index, self._turns)
         self._at_start = self._planned.returns
-        self._recorder.perform(Event.RUN, plan, command)
+        return self._recorder.perform(Event.RUN, plan, command)
 
     def park(self) -> None:
         goal = homing.park_pose(self._planned)

@@ -11,9 +11,9 @@ from rtctl.learn.learner import Learner
 from rtctl.learn.lesson import Lesson
 from rtctl.learn.vetting import vet_command
 from rtctl.logbook.entries import Trial
-from rtctl.plan.planner import plan_experiment
 from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
 from rtctl.service.events import Listener
+from rtctl.service.participation import plan_for_participant
 from rtctl.service.rig import commission
 from rtctl.service.session import Session
 from rtctl.service.wearable import WearableSession, check_wearable
@@ -29,7 +29,7 @@ def check(experiment: str | Path) -> dict[str, Any]:
     path = Path(experiment)
     if is_continuous(path):
         return check_wearable(path)
-    planned = plan_experiment(path, load_experiment(path))
+    planned = plan_for_participant(path, load_experiment(path))
     with about(path):
         learner = Learner(planned)
         vet_command(learner.belief, planned.baseline)
@@ -108,10 +108,12 @@ def _run_trials(
             session.learn(measure_outcome(trial) if measure_outcome else None, approve)
 
     learn()  # an earlier run may have ended between a trial and its update
+    session.wait_for_rest()
     session.arm()
     done: list[Trial] = []
     valid = invalid_in_a_row = 0
-    while valid < wanted:
+    while valid < wanted and (session.visit is None or session.visit.upcoming()):
+        session.wait_for_rest()
         done.append(session.run_trial())
         valid += done[-1].valid
         invalid_in_a_row = 0 if done[-1].valid else invalid_in_a_row + 1

@@ -1,5 +1,6 @@
 """One run on a rig, from the handshake to the last stop."""
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,6 +12,7 @@ from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_ar
 from rtctl.service.events import Listener
 from rtctl.service.interrupts import uninterrupted
 from rtctl.service.live import Live, Stopped, require_unlatched
+from rtctl.service.participation import booked_s, counted, lasted_s
 from rtctl.service.pilot import Pilot, first_move
 from rtctl.service.processes import ProcessRig
 from rtctl.service.recorder import compile_recorder
@@ -23,6 +25,7 @@ from rtctl_safety.errors import RunError, about
 from rtctl_safety.modes import Event, Mode
 
 PARK_AT_HEAT = 0.75  # of the budget: the loop trips later, but only now is there enough left to park with
+REST_POLL_S = 0.05
 
 
 class Session:
@@ -58,6 +61,9 @@ class Session:
             closing_rig = stack.enter_context(ExitStack())
             closing_rig.callback(self._rig.close)
             self.planned = study.plan(None if warm_start is None else Path(warm_start))
+            self.visit = study.visit
+            if self.visit:
+                self.visit.require_allowance(booked_s(self.planned, slowed_first=False))
             with about(self.planned.path):
                 refused, first_ticks = self._connect(seed, lockstep, admit)
             self.book = study.open_for_writing()
@@ -86,8 +92,24 @@ class Session:
         if self.mode == Mode.FAULTED:
             self._live.require_mode(Mode.HOLDING)
         if self.mode == Mode.DISABLED:
+            if self.visit:
+                self.visit.require_allowance(booked_s(self.planned, self._must_run_slowed))
+                self.visit.require_rested()
             self._live.prepare_to_arm()
             self._pilot.arm(self._study.active_table())
+
+    def wait_for_rest(self) -> None:
+        """Return when the participant has rested. A cap, a fault or a stop raises RunError without waiting."""
+        if self.visit is None:
+            return
+        self.visit.require_allowance(booked_s(self.planned, self._must_run_slowed))
+        armed = self.mode != Mode.DISABLED
+        if left := self.visit.rest_left():
+            self._log.info("rest", seconds=left)
+        while left := self.visit.rest_left():
+            if armed:
+                self._live.require_mode(Mode.HOLDING)
+            time.sleep(min(left, REST_POLL_S))
 
     def run_trial(self) -> Trial:
         """Run the active command once. After a fault or a stop the trial is kept, and RunError is raised."""
@@ -95,16 +117,20 @@ class Session:
             raise Stopped("the rig is not armed")
         self._live.require_mode(Mode.HOLDING)
         self._require_room()
-        command, table, index = self.book.latest().active, self._study.active_table(), self.book.next_trial()
-        self._pilot.go_to_start()
-        if not self.device.simulated and self.planned.returns and not self.book.fact("has_run_slowed"):
-            self._log.info("slowed run")
-            self._pilot.run_slowed()
-            with self.book.transaction():
-                self.book.set_facts(has_run_slowed=True)
-        self._log.info("trial started", index=index, command=command)
-        self._pilot.run_trial(index, command, table)
-        (trial,) = self._live.file(self._recorder.take_finished())
+        latest, index = self.book.latest(), self.book.next_trial()
+        with counted(self.visit, self.book, booked_s(self.planned, self._must_run_slowed)) as attempt:
+            command = latest.baseline if attempt.uses_baseline else latest.active
+            table = self.book.command(command)
+            self._pilot.go_to_start()
+            if slowed := self._must_run_slowed:
+                self._log.info("slowed run")
+                self._pilot.run_slowed()
+                with self.book.transaction():
+                    self.book.set_facts(has_run_slowed=True)
+            self._log.info("trial started", index=index, command=command)
+            attempt.exposure_s = lasted_s(self.planned, slowed, self._pilot.run_trial(index, command, table))
+            (trial,) = self._live.file(self._recorder.take_finished())
+            attempt.valid = trial.valid
         self._live.require_mode(Mode.HOLDING)
         return trial
 
@@ -141,6 +167,10 @@ class Session:
         finally:
             with uninterrupted(), self._resources:
                 self._live.end(error)
+
+    @property
+    def _must_run_slowed(self) -> bool:
+        return not self.device.simulated and self.planned.returns and not self.book.fact("has_run_slowed")
 
     def _connect(
         self, seed: int, lockstep: bool, admit: Callable[[Description], None] | None

@@ -20,9 +20,11 @@ from rtctl.logbook.entries import Decision, Trial
 from rtctl.logbook.segment import read_segment
 from rtctl.model.dynamics import Model
 from rtctl.model.parameters import to_mjcf, to_parameters
-from rtctl.plan.planner import Planned, plan_experiment
+from rtctl.people import Visit, require_owner
+from rtctl.plan.planner import Planned
 from rtctl.service import identity
 from rtctl.service.filing import file_away, unfiled
+from rtctl.service.participation import plan_for_participant
 from rtctl.service.warm_start import borrow_model
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError, RunError, about
@@ -38,6 +40,7 @@ class Study:
         self._resources = ExitStack()
         self._tightenings: list[str] = []
         self.book: Logbook | None = None
+        self.visit: Visit | None = None
         if layout.exists(folder):
             self.book = self._resources.enter_context(Logbook.open(folder, write=True))
         else:
@@ -52,7 +55,11 @@ class Study:
 
     def plan(self, warm_start: Path | None = None) -> Planned:
         """Also rehearses the command that would run next."""
-        planned, book = plan_experiment(self._path, self._settings), self.book
+        person, protocol = self._settings.participant, self._settings.protocol
+        require_owner(self._folder, person)
+        if person is not None:
+            self.visit = self.visit or self._resources.enter_context(Visit(person, protocol, self._folder))
+        planned, book = plan_for_participant(self._path, self._settings), self.book
         model = None
         if book is not None:
             if warm_start is not None and not book.fact("warm_start"):
@@ -65,9 +72,13 @@ class Study:
         with about(self._path):
             self.learner = Learner(planned, book.fact("learner") if book else None, model)
             vet_command(self.learner.belief, self.active_table())
+            if protocol and protocol.reference_every:
+                vet_command(self.learner.belief, planned.baseline)
         return planned
 
     def open_for_writing(self) -> Logbook:
+        if self.visit:
+            self.visit.claim()
         if self.book is None:
             facts = {"warm_start": self._borrowed is not None, "learner": self.learner.state()}
             self.book = self._resources.enter_context(identity.create_logbook(self._folder, self.planned, **facts))

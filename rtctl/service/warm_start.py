@@ -6,6 +6,7 @@ from pathlib import Path
 from rtctl.logbook.book import Logbook
 from rtctl.model.dynamics import Model
 from rtctl.model.parameters import from_parameters
+from rtctl.people import require_owner
 from rtctl.plan.planner import Planned
 from rtctl.service.identity import identity
 from rtctl_safety.errors import InputError
@@ -14,6 +15,7 @@ _RIG_KEYS = ("model.file", "mode", "driver.kind", "driver.plant")
 
 
 def borrow_model(logbook: Path, planned: Planned) -> Model:
+    require_owner(logbook, planned.experiment.participant)
     with Logbook.open(logbook) as book:
         then, now, models = book.fact("identity"), identity(planned), book.models()
     if different := [key for key in _RIG_KEYS if then.get(key) != now.get(key)]:
