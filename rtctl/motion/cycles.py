@@ -49,6 +49,8 @@ def find_cycles(recording: Recording, channel: str) -> list[Cycle]:
     """None are found unless at least two, and half of all, agree in duration and shape."""
     values = recording.channel(channel).values
     known = np.isfinite(values)
+    if not known.any():
+        raise InputError(f"{recording.path}: column {channel!r} has no values")
     time, first = np.unique(recording.time[known], return_index=True)
     if len(time) < 2 * MIN_SAMPLES or values[known].min() == values[known].max():
         return []

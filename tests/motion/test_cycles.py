@@ -7,6 +7,7 @@ import pytest
 from rtctl.cli import main
 from rtctl.motion import Channel, Recording, read_recording
 from rtctl.motion.cycles import find_cycles
+from rtctl_safety.errors import InputError
 
 SHAPES = {
     "force": lambda p: np.where(p < 0.6, 700 * (np.sin(np.pi * p / 0.6) + 0.3 * np.sin(3 * np.pi * p / 0.6)), 0.0),
@@ -86,8 +87,13 @@ def test_a_change_of_pace_is_no_fault(shape):
 @pytest.mark.parametrize("seed", range(5))
 def test_what_does_not_repeat_has_no_cycles(seed):
     noise, time = np.random.default_rng(seed).normal(size=2000), np.arange(2000) / 100
-    for values in (noise, noise.cumsum(), time, 0 * time, time > 9, np.sin(time / 3), time * np.nan, noise[:3]):
+    for values in (noise, noise.cumsum(), time, 0 * time, time > 9, np.sin(time / 3), noise[:3]):
         assert cycles_of(time[: len(values)], values.astype(float)) == []
+
+
+def test_an_empty_column_is_refused():
+    with pytest.raises(InputError, match="has no values"):
+        cycles_of(np.arange(50.0), np.full(50, np.nan))
 
 
 @pytest.mark.parametrize(("title", "to_si"), [("knee (deg)", np.pi / 180), ("knee", 1)])
