@@ -56,7 +56,9 @@ def require_protected(experiment: Experiment, simulated: bool) -> None:
 
 
 def booked_s(planned: Planned, slowed_first: bool) -> float:
-    return OVERRUN * (_played_s(planned, 1.0) + slowed_first * _played_s(planned, SLOWED))
+    phase = planned.experiment.phase
+    waiting_s = 0.0 if phase.source == "time" else phase.timeout_s  # the rig waits for a person no longer
+    return waiting_s + OVERRUN * (_played_s(planned, 1.0) + slowed_first * _played_s(planned, SLOWED))
 
 
 def lasted_s(planned: Planned, slowed_first: bool, ticks: Records) -> float:

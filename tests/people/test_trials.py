@@ -57,6 +57,11 @@ def test_a_faulted_trial_counts_and_nothing_passes_the_cap(experiment, tmp_path)
     assert not (tmp_path / "new").exists()
 
 
+def test_a_paced_trial_starts_only_if_its_longest_wait_fits_under_the_cap(experiment):
+    with pytest.raises(RunError, match="would pass the cap of 20 s"):
+        run(experiment({"phase.source": "pace", "phase.timeout_s": 19}, max_exposure_s=20), 1)
+
+
 def test_nothing_moves_during_a_rest(experiment, tmp_path):
     with rtctl.Session(experiment(rest_s=600), tmp_path / "book", in_process=True) as session:
         session.arm()
