@@ -60,9 +60,10 @@ class Belief:
         key = model.name, hash(b"".join(part.tobytes() for part in (table, *start)))
         if key not in self._rehearsed:
             self._rehearsed = dict(list(self._rehearsed.items())[-REMEMBERED:])
-            self._rehearsed[key] = rehearse(self.planned, model, table, start)
+            strength = model.physics.body_mass.sum() / self.model.physics.body_mass.sum()
+            self._rehearsed[key] = rehearse(self.planned, model, table, start, strength)
         return self._rehearsed[key]
 
     def rehearse_on(self, neighbour: Model, table: Matrix) -> Rehearsal:
-        """Given what it needs more, a neighbour moves as the rig did, and so sticks and slips where the rig does."""
+        """A neighbour gets what it needs more, and motors to match, so it sticks and saturates where the rig does."""
         return self.rehearse(table + (self._needs[neighbour.name] - self._needs[self.model.name]), model=neighbour)

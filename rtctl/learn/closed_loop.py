@@ -10,6 +10,7 @@ from rtctl.plan.planner import Planned
 from rtctl_safety.compiled import Matrix, Vector
 
 KNOT_S = 0.02
+TARGET_EFFORT = 0.25  # a step then removes 94 % of a slow error
 MAX_KNOT_ENTRIES = 3e7  # bounds the memory of a long motion with many joints
 
 
@@ -24,6 +25,7 @@ class ClosedLoop:
     delay: float
     lag: float
     rate_filter: float  # how much later than the position its velocity is known
+    servoed: bool  # commands are position targets
     _transitions: dict[float, Matrix] = field(default_factory=dict)
 
     @staticmethod
@@ -35,7 +37,14 @@ class ClosedLoop:
         rows = np.minimum(np.rint(np.arange(len(a)) * spacing * cycle.step / cycle.gain_step), len(cycle.gains) - 1)
         rate_filter = limits.rig.rate_filter + cycle.step / 2
         return ClosedLoop(
-            spacing * cycle.step, a, b, cycle.gains[rows.astype(int)], model.delay, model.lag, rate_filter
+            spacing * cycle.step,
+            a,
+            b,
+            cycle.gains[rows.astype(int)],
+            model.delay,
+            model.lag,
+            rate_filter,
+            planned.experiment.mode == "position",
         )
 
     @property
@@ -51,6 +60,16 @@ class ClosedLoop:
         """The geometric mean of the poles' sizes, in rad/s."""
         stiffness = (self.a - self.b @ self.gains)[:, self.joints :, : self.joints]
         return float(np.exp(np.median(np.linalg.slogdet(stiffness)[1]) / (2 * self.joints)))
+
+    def effort(self, boldness: float) -> Matrix:
+        """What a change of command is measured by, at each knot: the acceleration that it causes, over boldness².
+
+        A stiff servo would make that forbid even slow changes, so a position target is measured by its size.
+        """
+        if not self.servoed:
+            return self.acceleration / boldness**2
+        size = min((self.bandwidth() / boldness) ** 2, TARGET_EFFORT)
+        return np.tile(size * np.eye(self.joints, self.b.shape[2]), (len(self.a), 1, 1))
 
     def response(self, frequencies: Vector) -> Matrix:
         """From command to position with the pose frozen: knots by frequencies by joints by commands."""

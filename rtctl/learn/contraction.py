@@ -17,7 +17,7 @@ def contraction(belief: Belief, law: Law, bandwidth: float) -> float | None:
     if learning is None:
         return None
     kept = lowpass_gain(frequencies, bandwidth)[:, None, None]
-    measure = np.linalg.qr(belief.survey.acceleration).R[:, None]
+    measure = np.linalg.qr(belief.survey.effort(bandwidth)).R[:, None]
     worst = 0.0
     for model in belief.models:
         response = ClosedLoop.of(belief.planned, model, POSES).response(frequencies)

@@ -43,7 +43,8 @@ class Correction:
         self._diagonal = np.zeros((len(self._knots), states))
         self._diagonal[:, : loop.joints] = resample(self._times, weights.by_row, self._felt_at)
         typical = np.exp(np.log(weights.by_row).mean(axis=0))
-        self._effort = loop.acceleration.swapaxes(1, 2) * typical @ loop.acceleration / boldness**4
+        effort = loop.effort(boldness)
+        self._effort = effort.swapaxes(1, 2) * typical @ effort
         costs = np.zeros((len(transitions), states, states))
         costs[:, -self._inputs :, -self._inputs :] = self._effort
         self._nearest, self._points = nearest, []

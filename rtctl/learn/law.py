@@ -27,6 +27,7 @@ class Step:
     bandwidth: float  # rad/s
     gain: float  # the share of the error to remove
     far_from_floor: bool
+    restored: Matrix | None = None  # after a rollback, what it holds above the bandwidth is to be kept
 
     @property
     def as_run(self) -> Rehearsal:

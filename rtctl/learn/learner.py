@@ -22,6 +22,7 @@ from rtctl.model.dynamics import Model
 from rtctl.plan.planner import Planned
 from rtctl_safety.compiled import Matrix
 
+Tables = Callable[[int], Matrix]  # by the command's id
 NARROWING = 0.6
 MIN_TRUST = 0.3  # the share of a trial that must be free of gaps
 JUDGED_BANDWIDTHS = 15.0  # of the feedback's; sensor noise above this says nothing about the command
@@ -33,6 +34,7 @@ class _Memory:
     expected: int | None = None  # the command that the next trial should run
     ceiling: float = math.inf  # on the bandwidth, after harm
     ceiling_before: float = math.inf
+    restored: int | None = None  # by the last rollback
     reach: float = 1.0  # the share of the trust region that a step may take
     reported_for: str = ""  # the model and bandwidth of the last contraction margin
 
@@ -88,7 +90,7 @@ class Learner:
         self,
         trial: int,
         command: int,
-        tables: Callable[[int], Matrix],
+        tables: Tables,
         seen: Observation,
         outcome: Sequence[float] | None = None,
     ) -> Lesson:
@@ -110,11 +112,11 @@ class Learner:
             self._memory.ceiling = self._memory.ceiling_before  # so learning was not to blame
             self._start_over()
             self._progress.judge(command, judged)
-            lesson = self._advance(trial, tables(command), seen, outcome)
+            lesson = self._advance(trial, command, tables, seen, outcome)
             reason = "the best command no longer works, so the rig has changed"
             lesson = replace(lesson, reasons=(reason, *lesson.reasons))
         else:
-            lesson = self._advance(trial, tables(command), seen, outcome)
+            lesson = self._advance(trial, command, tables, seen, outcome)
         return replace(lesson, figures=figures | self._standing() | lesson.figures)
 
     def _errors(self, seen: Observation) -> Matrix:
@@ -130,10 +132,10 @@ class Learner:
         }
 
     def _start_over(self) -> None:
-        self._progress = Progress()
+        self._progress, self._memory.restored = Progress(), None
         self._modeller.doubt()
 
-    def _retreat(self, errors: Matrix, tables: Callable[[int], Matrix], reason: str) -> Lesson:
+    def _retreat(self, errors: Matrix, tables: Tables, reason: str) -> Lesson:
         """Go back to the best command, and stop learning at the frequency at which the error has grown."""
         progress, memory, grown = self._progress, self._memory, median_frequency(errors, self._period)
         memory.ceiling_before = memory.ceiling
@@ -144,27 +146,53 @@ class Learner:
         if refusal := self._planned.gate.check_table(tables(best)):
             self._start_over()
             return Lesson("kept", (*reasons, f"command {best} cannot be restored: {refusal}"))
+        memory.restored = best
         return Lesson("rollback", reasons, rollback_to=best)
 
-    def _advance(self, trial: int, parent: Matrix, seen: Observation, outcome: Sequence[float] | None) -> Lesson:
-        progress, memory, errors = self._progress, self._memory, self._errors(seen)
+    def _advance(
+        self, trial: int, command: int, tables: Tables, seen: Observation, outcome: Sequence[float] | None
+    ) -> Lesson:
+        progress, memory, seen = self._progress, self._memory, self._without_upset(seen)
+        errors = self._errors(seen)
         model, ratio = self._modeller.refit(trial, seen) if self._law.adapts else (None, None)
         if self._law.adapts:
-            progress.adapt_gain(self._weights.features(lowpass(errors, self.bandwidth, self._period)))
-        miss = (
-            None if outcome is None else self._aimer.take(outcome, lowpass(errors, self._judged_band / 3, self._period))
-        )
+            progress.adapt_gain(self._weights.features(errors))
+        miss = self._move_aim(outcome, errors)
         found = {"held_out_ratio": ratio, "outcome_error": miss, "contraction": self._new_contraction()}
         reference = self._planned.gate.reference
         positions = reference - lowpass(seen.errors, self._judged_band, self._period)
-        step = self._step(parent, seen)
+        step = self._step(tables(command), seen, None if memory.restored is None else tables(memory.restored))
         lesson, progress.predicted = gated_update(self._law, step, positions, reference + self._aimer.offset())
+        if self._law.adapts:
+            self._gauge(step, lesson.table)
         memory.reach = min(1.0, REACH_GROWTH * memory.reach)
         reasons = [*lesson.reasons, *([f"refitted: {self._modeller.summary}"] if model else [])]
         if progress.at_floor:
             reasons.append("at the noise floor, so more trials will not help")
+        elif progress.has_stalled and lesson.table is not None:
+            reasons.append("the error has stopped falling, so more trials will not help")
         figures = {name: value for name, value in found.items() if value is not None} | lesson.figures
         return replace(lesson, reasons=tuple(reasons), model=model, figures=figures)
+
+    def _without_upset(self, seen: Observation) -> Observation:
+        errors, within = lowpass(self._errors(seen), self._judged_band, self._period), np.zeros(len(seen.trust), bool)
+        within[self._planned.cycle.in_motion] = True
+        upset = self._progress.is_upset_aside(_size(errors[~within]), _size(errors[within]))
+        return seen._replace(trust=seen.trust * within) if upset else seen
+
+    def _move_aim(self, outcome: Sequence[float] | None, errors: Matrix) -> float | None:
+        """Returns the size of the miss."""
+        if outcome is None:
+            return None
+        before = self._aimer.offset()
+        miss = self._aimer.take(outcome, lowpass(errors, self._judged_band / 3, self._period))
+        # The best command was measured against the old aim, and may be this much further from the new one.
+        self._progress.best_error += _size(self._weights.features(self._aimer.offset() - before))
+        return miss
+
+    def _gauge(self, step: Step, table: Matrix | None) -> None:
+        before, after = (self.belief.rehearse(step.parent if one is None else one).positions for one in (None, table))
+        self._progress.note_step(self._weights.features(step.errors), self._weights.features(after - before))
 
     def _new_contraction(self) -> float | None:
         """Only when the model or the bandwidth has changed."""
@@ -172,7 +200,7 @@ class Learner:
         self._memory.reported_for = subject
         return None if subject == before else self.contraction()
 
-    def _step(self, parent: Matrix, seen: Observation) -> Step:
+    def _step(self, parent: Matrix, seen: Observation, restored: Matrix | None) -> Step:
         return Step(
             self.belief,
             self._weights,
@@ -184,6 +212,7 @@ class Learner:
             self.bandwidth,
             self._progress.gain,
             self._law.adapts and self._progress.far_from_floor,
+            restored,
         )
 
 

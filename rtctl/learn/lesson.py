@@ -19,7 +19,8 @@ class Lesson:
     @property
     def summary(self) -> str:
         figures = self.figures
+        margin = f" The contraction margin is {figures['contraction']:.2f}." if "contraction" in figures else ""
         return (
             f"It takes {figures['step_share']:.0%} of the trust region, and should bring the error from "
-            f"{figures['achieved_error']:.3g} to {figures['predicted_error']:.3g}."
+            f"{figures['achieved_error']:.3g} to {figures['predicted_error']:.3g}.{margin}"
         )

@@ -71,16 +71,14 @@ class NormOptimal(Law):
 
     def gain_by_frequency(self, belief: Belief, response: Matrix, frequencies: Vector, bandwidth: float) -> Matrix:
         adjoint = response.conj().swapaxes(-1, -2)
-        acceleration = belief.survey.acceleration[:, None]
-        return np.linalg.solve(
-            adjoint @ response + acceleration.swapaxes(-1, -2) @ acceleration / (BOLDNESS * bandwidth) ** 4, adjoint
-        )
+        effort = belief.survey.effort(BOLDNESS * bandwidth)[:, None]
+        return np.linalg.solve(adjoint @ response + effort.swapaxes(-1, -2) @ effort, adjoint)
 
 
 def _starting_points(step: Step) -> list[Matrix]:
     """The parent, forgetting what it has learned above the bandwidth; and a fitted model's own command."""
     belief, period = step.belief, step.belief.planned.cycle.step
-    learned = step.parent - belief.command
+    learned = step.parent - (belief.command if step.restored is None else step.restored)
     tables = [step.parent + step.gain * (lowpass(learned, step.bandwidth, period) - learned)]
     if belief.is_fitted and step.far_from_floor:
         tables.append(belief.command)

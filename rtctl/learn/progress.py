@@ -13,6 +13,8 @@ FLOOR_TRIALS = 10
 MIN_GAIN = 0.1
 NEAR_FLOOR = 1.3
 STILL_FALLING = 0.5
+STALLED_GAIN = 0.6  # steps that gain nothing only store noise
+STALLED = 0.98  # the later half of the remembered errors, over the earlier half
 
 
 class Finding(Enum):
@@ -32,9 +34,10 @@ class Progress:
     least_floor: float | None = None  # a divergence inflates the floor, so harm is judged against its lowest value
     misses: list[float] = field(default_factory=list)  # how far each trial was from its prediction, over root 2
     errors: list[float] = field(default_factory=list)
-    previous: Vector | None = None
+    previous: Vector | None = None  # the direction of the last step, scaled so that its error measures 1 along it
     predicted: Vector | None = None
     surprise: Vector | None = None
+    last_aside: float = np.inf  # the size of the error outside the motion
 
     @property
     def floor(self) -> float | None:
@@ -45,6 +48,16 @@ class Progress:
     def at_floor(self) -> bool:
         floor = self.floor
         return floor is not None and self.gain < 0.7 and bool(np.median(self.errors[-3:]) <= NEAR_FLOOR * floor)
+
+    @property
+    def has_stalled(self) -> bool:
+        """A limit or the bandwidth can keep the error above the floor."""
+        half = FLOOR_TRIALS // 2
+        earlier, later = self.errors[:half], self.errors[-half:]
+        falls_steadily = later == sorted(later, reverse=True) and later[-1] < STALLED * later[0]
+        if len(self.errors) <= FLOOR_TRIALS or falls_steadily:
+            return False
+        return bool(np.median(later) > STALLED * np.median(earlier))
 
     @property
     def far_from_floor(self) -> bool:
@@ -66,14 +79,25 @@ class Progress:
             self.best_command, self.best_error = command, size
         return Finding.SOUND
 
+    def is_upset_aside(self, aside: float, within: float) -> bool:
+        """Whether the error outside the motion has leapt, as after a push on the way back. It counts if it repeats."""
+        before, self.last_aside = self.last_aside, aside
+        return aside > HARM_FLOORS * max(before, within)
+
     def adapt_gain(self, error: Vector) -> None:
-        """An error that is like the last one was under-corrected, and one that mirrors it was over-corrected.
+        """If the error that the last step went for is still there, the step was too small; if mirrored, too large.
 
         Learning from noise mirrors it, so at the floor the gain falls as 1/k, which is averaging.
+        An error that no step can remove lies across the steps, and so has no say.
         """
         if self.previous is not None:
-            self.gain = next_gain(self.gain, self.previous, error)
-        self.previous = error
+            self.gain = next_gain(self.gain, np.ones(1), np.array([error @ self.previous]))
+        if self.has_stalled:
+            self.gain = max(MIN_GAIN, STALLED_GAIN * self.gain)
+
+    def note_step(self, error: Vector, removed: Vector) -> None:
+        along = float(error @ removed)
+        self.previous = removed / along if along > 0 else None
 
     def _ceiling(self) -> float:
         return SURPRISE * max(self.best_error, self.least_floor or 0.0)

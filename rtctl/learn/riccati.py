@@ -79,11 +79,12 @@ class _Interior:
                 return Solution(self._point, iteration, True)
             curvature = multipliers / slacks
             factors = _factor(self._stages, curvature.sum(axis=0))
-            _, slack_step, multiplier_step = self._newton(factors, curvature, excess, 0.0)
+            slopes = self._slopes()
+            _, slack_step, multiplier_step = self._newton(factors, slopes, curvature, excess, 0.0)
             reach = _reach(slacks, slack_step, multipliers, multiplier_step)
             centring = (np.vdot(slacks + reach * slack_step, multipliers + reach * multiplier_step) / gap) ** 3
             pull = (centring * gap / slacks.size - slack_step * multiplier_step) / slacks
-            step, slack_step, multiplier_step = self._newton(factors, curvature, excess, pull)
+            step, slack_step, multiplier_step = self._newton(factors, slopes, curvature, excess, pull)
             reach = min(1.0, TO_BOUNDARY * _reach(slacks, slack_step, multipliers, multiplier_step))
             self._point = self._point + reach * step
             self._slacks, self._multipliers = (
@@ -92,11 +93,20 @@ class _Interior:
             )
         return Solution(self._point, MAX_ITERATIONS, False)
 
+    def _slopes(self) -> tuple[Matrix, Matrix]:
+        """Of the cost at the present point, by the states and by the bounded values.
+
+        Solving for a step from there, and not for the new point, lets later steps mend the rounding of earlier ones.
+        """
+        stages, states = self._stages, states_of(self._stages, self._point)
+        by_states = self._linear + stages.diagonal * states + np.matvec(stages.costs[stages.cost_of], states)
+        return by_states, self._point * np.append(0 * stages.change_cost, stages.change_cost)
+
     def _newton(
-        self, factors: Factors, curvature: Matrix, excess: Matrix, pull: Matrix | float
+        self, factors: Factors, slopes: tuple[Matrix, Matrix], curvature: Matrix, excess: Matrix, pull: Matrix | float
     ) -> tuple[Matrix, Matrix, Matrix]:
-        force = pull + curvature * (self._bounds + self._slacks)
-        step = _substitute(self._stages, factors, self._linear, force[1] - force[0]) - self._point
+        force = pull - curvature * excess
+        step = _substitute(self._stages, factors, slopes[0], slopes[1] + force[1] - force[0])
         slack_step = self._signs * step + excess
         return step, slack_step, pull - self._multipliers - curvature * slack_step
 

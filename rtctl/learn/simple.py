@@ -27,10 +27,9 @@ class PdType(Law):
             step.errors + derivative * np.gradient(step.errors, cycle.step, axis=0),
             cycle.times + lead,
         )
-        rows = np.minimum(np.rint(cycle.times / cycle.gain_step).astype(int), len(cycle.gains) - 1)
-        change = gain * np.einsum("kij,kj->ki", _stiffness(step.belief, cycle.gains)[rows], errors)
-        learned = lowpass(step.parent - planned.baseline + change, step.bandwidth, cycle.step)
-        return project(planned.baseline + learned, step.bounds)
+        change = gain * np.einsum("kij,kj->ki", _stiffness(step.belief, cycle.gains)[cycle.gain_rows], errors)
+        kept = planned.baseline if step.restored is None else step.restored
+        return project(kept + lowpass(step.parent - kept + change, step.bandwidth, cycle.step), step.bounds)
 
     def gain_by_frequency(self, belief: Belief, response: Matrix, frequencies: Vector, bandwidth: float) -> Matrix:
         (gain, derivative, lead), s = _settings(belief), 1j * frequencies[:, None, None]

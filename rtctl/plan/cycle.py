@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.signal import lfilter
 
-from rtctl.control.plan import Plan, new_plan
+from rtctl.control.plan import Plan, Stage, new_plan
 from rtctl.model.dynamics import Trajectory
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.limits import Limits
@@ -32,6 +32,19 @@ class Cycle:
     @property
     def in_motion(self) -> slice:
         return slice(round(self.motion_start / self.step), int(self.motion_end / self.step + 1e-6) + 1)
+
+    @property
+    def gain_rows(self) -> Vector:
+        """The nearest row of the gains, for each row."""
+        return np.minimum(np.rint(self.times / self.gain_step).astype(int), len(self.gains) - 1)
+
+    def stages(self, times: Vector) -> Vector:
+        """By name, as in an export."""
+        slack = 1e-6 * self.step
+        names = np.array([stage.name.lower() for stage in (Stage.APPROACH, Stage.MOTION, Stage.BRAKE, Stage.RETURN)])
+        return names[
+            np.searchsorted([self.motion_start - slack, self.motion_end + slack, self.return_start - slack], times)
+        ]
 
     def plan(self, feedforward: Matrix, limits: Limits, trial: int = -1, turns: Vector | float = 0.0) -> Plan:
         """`turns` shifts the reference by the whole turns that endless joints have made."""

@@ -19,6 +19,8 @@ from rtctl_safety.gate import Rehearsal
 from rtctl_safety.limits import Limits
 from rtctl_safety.modes import Event
 
+_SCALED = ("body_mass", "body_subtreemass", "body_inertia", "dof_armature", "dof_frictionloss", "dof_damping")
+
 
 class Start(NamedTuple):
     """How the rig is held when a trial begins."""
@@ -32,14 +34,19 @@ def model_set(model: Model, period: float, spread: float) -> list[Model]:
     light = model.variant(f"lighter and later {model.name}", delay=1.25 * model.delay + 0.5 * period)
     heavy = model.variant(f"heavier and earlier {model.name}", delay=0.75 * model.delay)
     for variant, factor in ((light, 1 - spread), (heavy, 1 + spread)):
-        for name in ("body_mass", "body_subtreemass", "body_inertia", "dof_armature", "dof_frictionloss"):
+        for name in _SCALED:
             getattr(variant.physics, name)[:] *= factor
     return [model, light, heavy]
 
 
-def rehearse(planned: Planned, model: Model, table: Matrix, start: Start) -> Rehearsal:
-    """One row for each of the table's. No limit on motion stops it: the gate judges those afterwards."""
+def rehearse(planned: Planned, model: Model, table: Matrix, start: Start, strength: float = 1.0) -> Rehearsal:
+    """One row for each of the table's. No limit on motion stops it: the gate judges those afterwards.
+
+    `strength` scales the limits on torque.
+    """
     limits = _without_trips(planned.limits)
+    for name in ("lower", "upper", "fall", "rise") if planned.experiment.mode == "torque" else ():
+        limits.commanded[name] *= strength
     plan = planned.cycle.plan(table, limits)
     plan.head.settle = max(1, round(plan.head.settle / planned.cycle.step)) * planned.cycle.step
     runner = Runner(limits, _ModelPlant(model, start.position, planned.cycle.step))
@@ -77,5 +84,9 @@ class _ModelPlant:
         # Holding a command for a period delays it by half of one, and MuJoCo's step gives half of its own back.
         delay = max(0.0, model.delay - (period - physics_step(self._physics, period)) / 2)
         body = new_body(model.mechanism, self._physics, self._data, period, delay, model.lag)
+        if body.motors["is_torque"].all():  # the controller's own limits are the tighter ones
+            body.motors["lower"], body.motors["upper"] = -np.inf, np.inf
+            for name in ("actuator_ctrllimited", "actuator_forcelimited", "jnt_actfrclimited"):
+                getattr(self._physics, name)[:] = False
         sensed = list(range(self._physics.njnt))
         self.plant = new_plant(body, sensed, np.zeros(0, SCHEDULED), period, sample, command)
