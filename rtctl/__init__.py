@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from rtctl.analysis.repetitions import repetitions as repetitions
     from rtctl.analysis.status import status as status
     from rtctl.replay.exact import replay_logbook as replay_logbook
+    from rtctl.service.file_mode import export_command as export_command
+    from rtctl.service.file_mode import import_trial as import_trial
+    from rtctl.service.policy_file import export_policy as export_policy
+    from rtctl.service.policy_file import import_policy as import_policy
     from rtctl.service.rollback import reset as reset
     from rtctl.service.rollback import rollback as rollback
     from rtctl.service.runs import check as check
@@ -29,7 +33,11 @@ _HOMES = {
     "check": "rtctl.service.runs",
     "delete_participant": "rtctl.analysis.participant_data",
     "export": "rtctl.analysis.export",
+    "export_command": "rtctl.service.file_mode",
     "export_participant": "rtctl.analysis.participant_data",
+    "export_policy": "rtctl.service.policy_file",
+    "import_policy": "rtctl.service.policy_file",
+    "import_trial": "rtctl.service.file_mode",
     "repetitions": "rtctl.analysis.repetitions",
     "replay_logbook": "rtctl.replay.exact",
     "reset": "rtctl.service.rollback",

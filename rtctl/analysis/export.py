@@ -1,15 +1,15 @@
 """A trial as a table, one row per tick."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rtctl.analysis.output import as_text, writing
+from rtctl.analysis.output import write_columns, writing
 from rtctl.control.plan import Stage, trial_span
 from rtctl.logbook.book import Logbook
+from rtctl.logbook.imported import is_imported, read_imported
 from rtctl.logbook.segment import read_segment
 from rtctl_safety.errors import InputError
 
@@ -17,7 +17,10 @@ from rtctl_safety.errors import InputError
 def trial_table(logbook: str | Path, trial: int) -> dict[str, NDArray[Any]]:
     """The columns of `rtctl export`, by name. Time is zero at the start of the motion."""
     with Logbook.open(Path(logbook)) as book:
-        segment = read_segment(book.folder, book.file(book.trial(trial).file))
+        entry = book.file(book.trial(trial).file)
+        if is_imported(entry.path):
+            return read_imported(book.folder, entry)
+        segment = read_segment(book.folder, entry)
         names, driven = book.fact("names"), book.fact("driven")
     span = trial_span(segment.ticks) if segment else slice(0, 0)
     if segment is None or span.stop - span.start < 2:
@@ -53,7 +56,5 @@ def trial_table(logbook: str | Path, trial: int) -> dict[str, NDArray[Any]]:
 def export(logbook: str | Path, trial: int, out: str | Path) -> None:
     """Write `trial_table` as CSV, with every digit."""
     table = trial_table(logbook, trial)
-    with writing(Path(out), Path(logbook)) as path, path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(as_text, table))
-        writer.writerows(zip(*(column.tolist() for column in table.values()), strict=True))
+    with writing(Path(out), Path(logbook)) as path:
+        write_columns(path, table)

@@ -1,12 +1,24 @@
 """Files that a user asks for appear whole or not at all, and never replace a part of the logbook."""
 
+import csv
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from rtctl.logbook.folder import BETWEEN, DATABASE, EVENTS, INPUTS, TRIALS
 from rtctl_safety.errors import InputError
+
+_FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_columns(path: Path, table: dict[str, Any]) -> None:
+    """As CSV, with every digit."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(as_text, table))
+        writer.writerows(zip(*(column.tolist() for column in table.values()), strict=True))
 
 
 @contextmanager

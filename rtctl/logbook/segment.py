@@ -59,20 +59,27 @@ def take_stock(folder: Path, name: str) -> tuple[FileEntry, Segment | None]:
         saved, whole = salvage_ticks(path), False
         segment = Segment.of(saved) if saved else None
     run, ticks = (segment.opening["run"], len(segment.ticks)) if segment else (None, 0)
-    return FileEntry(name, run, _digest(path), ticks, whole), segment
+    return FileEntry(name, run, digest(path), ticks, whole), segment
 
 
 def read_segment(folder: Path, entry: FileEntry) -> Segment | None:
     """None if no tick of it was saved. Raises DamagedFile if it is not the file that was recorded."""
+    path = require_intact(folder, entry)
+    if not entry.ticks:
+        return None
+    file = read_ticks(path) if entry.whole else salvage_ticks(path)
+    return Segment.of(file) if file else None
+
+
+def require_intact(folder: Path, entry: FileEntry) -> Path:
     path = folder / entry.path
     if not path.is_file():
         raise DamagedFile(f"{path} is missing")
-    if _digest(path) != entry.sha256:
+    if digest(path) != entry.sha256:
         raise DamagedFile(f"{path} has changed since it was recorded")
-    file = read_ticks(path) if entry.whole else salvage_ticks(path)
-    return Segment.of(file) if file and len(file.rows) else None
+    return path
 
 
-def _digest(path: Path) -> str:
+def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

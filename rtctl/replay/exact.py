@@ -13,6 +13,7 @@ from rtctl.control.plan import Plan, new_plan
 from rtctl.control.rerun import rerun
 from rtctl.control.wiring import Wiring
 from rtctl.logbook.book import Logbook
+from rtctl.logbook.imported import is_imported
 from rtctl.logbook.segment import Segment, read_segment
 from rtctl_safety.errors import RunError
 from rtctl_safety.limits import Limits
@@ -37,9 +38,11 @@ def replay_logbook(logbook: str | Path) -> Replay:
                     _require_recorded_command(book, entry.path, segment)
                     _compare(entry.path, segment)
                     compared += len(segment.ticks)
+            imported = any(is_imported(entry.path) for entry in book.files())
     except RunError as error:
         return Replay(False, compared, str(error))
-    return Replay(True, compared) if compared else Replay(False, 0, "the logbook holds no ticks")
+    why = "; its imported trials are intact, and another system ran them" if imported else ""
+    return Replay(True, compared) if compared else Replay(False, 0, f"the logbook holds no ticks{why}")
 
 
 def _require_recorded_command(book: Logbook, name: str, segment: Segment) -> None:

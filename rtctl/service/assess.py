@@ -66,10 +66,14 @@ def why_ended(last: Any, names: list[str]) -> str:
     return "it was stopped" if last["trace"]["mode"] in (Mode.STOPPING, Mode.DISABLED) else UNFINISHED
 
 
-def why_mistimed(metrics: dict[str, Any], period: float) -> str | None:
+def why_gapped(gap: float, period: float) -> str | None:
     allowed = max(MAX_GAP_S, MAX_GAP_TICKS * period)
-    if metrics["longest_gap_s"] > allowed + 1e-9:
-        return f"it has a gap of {1e3 * metrics['longest_gap_s']:.1f} ms (limit {1e3 * allowed:g} ms)"
+    return f"it has a gap of {1e3 * gap:.1f} ms (limit {1e3 * allowed:g} ms)" if gap > allowed + 1e-9 else None
+
+
+def why_mistimed(metrics: dict[str, Any], period: float) -> str | None:
+    if reason := why_gapped(metrics["longest_gap_s"], period):
+        return reason
     if abs(metrics["period_s"] / period - 1) > RATE_TOLERANCE:
         return f"the driver ran at {1 / metrics['period_s']:.4g} Hz, not {1 / period:g} Hz"
     if metrics["single_skips"] > SKIP_TOLERANCE:

@@ -17,6 +17,7 @@ from rtctl.learn.vetting import vet_command
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
+from rtctl.logbook.imported import is_imported, read_imported
 from rtctl.logbook.segment import read_segment
 from rtctl.model.dynamics import Model
 from rtctl.model.parameters import to_mjcf, to_parameters
@@ -25,11 +26,14 @@ from rtctl.plan.planner import Planned
 from rtctl.service import identity
 from rtctl.service.filing import file_away, unfiled
 from rtctl.service.participation import plan_for_participant
+from rtctl.service.trial_log import observe_columns
 from rtctl.service.warm_start import borrow_model
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError, RunError, about
+from rtctl_safety.faults import Fault
 
 Approval = Callable[[Lesson], bool]
+MOTION_FAULTS = (Fault.HEAT, Fault.TRACKING, Fault.VELOCITY, Fault.WORKSPACE, Fault.POSITION)
 
 
 class Study:
@@ -86,7 +90,8 @@ class Study:
                 self._store_model(self.book, self._borrowed, None)
         if self._tightenings:
             identity.amend(self.book, self.planned, self._tightenings)
-        file_away(self.book, unfiled(self.book))
+        for trial in file_away(self.book, unfiled(self.book)):
+            self.retreat_if_to_blame(trial)
         return self.book
 
     def active_table(self) -> Matrix:
@@ -94,7 +99,11 @@ class Study:
 
     def learn_from(self, trial: Trial, outcome: Sequence[float] | None, approve: Approval | None) -> Decision:
         book = self._writable()
-        segment = read_segment(book.folder, book.file(trial.file))
+        entry = book.file(trial.file)
+        if is_imported(entry.path):
+            seen = observe_columns(self.planned, book.command(trial.command), read_imported(book.folder, entry))
+            return self.commit(trial, seen, outcome, approve)
+        segment = read_segment(book.folder, entry)
         if segment is None:
             raise RunError(f"trial {trial.index} has no ticks to learn from")
         seen = observe_ticks(self.planned, segment.ticks)
@@ -120,9 +129,34 @@ class Study:
             book.set_facts(learner=self.learner.state())
         return decision
 
+    def retreat_if_to_blame(self, trial: Trial) -> Decision | None:
+        """A new command whose first trial broke a limit of motion gives way to the last one that ran well."""
+        book = self._writable()
+        latest = book.latest()
+        if trial.valid or trial.command != latest.active or not _broke_a_motion_limit(book, trial):
+            return None
+        proven = [earlier.command for earlier in book.trials() if earlier.valid] or [latest.baseline]
+        sound = book.command(proven[-1])
+        if trial.command in (*proven, latest.baseline) or self.planned.gate.check_table(sound):
+            return None
+        reason = f"the first trial of command {trial.command} ended in a fault, so the next step will be smaller"
+        decision = Decision("rollback", trial.index, proven[-1], latest.baseline, (reason,))
+        self.learner.back_off(book.command(trial.command), sound)
+        self.learner.expect(decision.active, declined=True)
+        with book.transaction():
+            book.add_decision(decision)
+            book.set_facts(learner=self.learner.state())
+        return decision
+
     def _writable(self) -> Logbook:
         return self.book or self.open_for_writing()
 
     def _store_model(self, book: Logbook, model: Model | None, trial: int | None) -> None:
         if model is not None:
             book.add_model(model.name, trial, to_mjcf(model), to_parameters(model, self.planned.model))
+
+
+def _broke_a_motion_limit(book: Logbook, trial: Trial) -> bool:
+    """A broken sensor or link says nothing about the command."""
+    segment = read_segment(book.folder, book.file(trial.file))
+    return segment is not None and segment.ticks[-1]["command"]["head"]["fault"]["code"] in MOTION_FAULTS

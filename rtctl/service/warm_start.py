@@ -11,14 +11,14 @@ from rtctl.plan.planner import Planned
 from rtctl.service.identity import identity
 from rtctl_safety.errors import InputError
 
-_RIG_KEYS = ("model.file", "mode", "driver.kind", "driver.plant")
+RIG_KEYS = ("model.file", "mode", "driver.kind", "driver.plant")
 
 
 def borrow_model(logbook: Path, planned: Planned) -> Model:
     require_owner(logbook, planned.experiment.participant)
     with Logbook.open(logbook) as book:
         then, now, models = book.fact("identity"), identity(planned), book.models()
-    if different := [key for key in _RIG_KEYS if then.get(key) != now.get(key)]:
+    if different := [key for key in RIG_KEYS if then.get(key) != now.get(key)]:
         raise InputError(f"{logbook}: it was recorded on another rig, as {', '.join(different)} differs")
     if not models:
         raise InputError(f"{logbook}: it has no fitted model yet; run a trial there with the default law first")

@@ -1,0 +1,101 @@
+"""Learning for people who keep their own drive: a command goes out as a file, and the trial comes back as one."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rtctl.analysis.output import write_columns, writing
+from rtctl.logbook import folder as layout
+from rtctl.logbook.book import Logbook, storage_errors
+from rtctl.logbook.entries import Decision, Trial
+from rtctl.logbook.imported import Columns, write_imported
+from rtctl.logbook.segment import digest
+from rtctl.plan.planner import Planned
+from rtctl.service.assess import why_gapped
+from rtctl.service.study import Study
+from rtctl.service.trial_log import errors_of, read_log
+from rtctl_safety.errors import InputError, about
+
+
+def export_command(
+    experiment: str | Path, logbook: str | Path, out: str | Path, *, warm_start: str | Path | None = None
+) -> int:
+    """Write the command that should run next as CSV, and return its id. The logbook is begun if there is none."""
+    with Study(Path(experiment), Path(logbook)) as study:
+        study.plan(None if warm_start is None else Path(warm_start))
+        with writing(Path(out), Path(logbook)) as path:
+            path.touch()  # a bad place is refused before the logbook is begun
+            book = study.open_for_writing()
+            if (trial := book.undecided_trial()) and not study.planned.experiment.learning.outcome:
+                study.learn_from(trial, None, None)  # its import was interrupted
+            write_columns(path, _command_columns(study))
+            return book.latest().active
+
+
+def import_trial(
+    experiment: str | Path,
+    logbook: str | Path,
+    log: str | Path,
+    *,
+    out: str | Path | None = None,
+    start_s: float | None = None,
+    outcome: list[float] | None = None,
+    **read_options: Any,
+) -> tuple[Trial, Decision | None]:
+    """Keep the log of a trial of the active command and, if it is valid, learn from it. `out` gets the next one."""
+    if not layout.exists(Path(logbook)):
+        raise InputError(f"{logbook}: there is no logbook here; `rtctl export-command` begins one")
+    with Study(Path(experiment), Path(logbook)) as study, ExitStack() as stack:
+        planned = study.plan()
+        with about(experiment):
+            study.learner.require_fitting(outcome)
+        columns = read_log(planned, study.active_table(), Path(log), start_s, **read_options)
+        _require_new(study.book, Path(log))
+        if out is not None:
+            path = stack.enter_context(writing(Path(out), Path(logbook)))
+            path.touch()
+        trial = _keep(study.open_for_writing(), planned, columns, Path(log))
+        decision = study.learn_from(trial, outcome, None) if trial.valid else None
+        if out is not None:
+            write_columns(path, _command_columns(study))
+        return trial, decision
+
+
+def _command_columns(study: Study) -> Columns:
+    planned, table = study.planned, study.active_table()
+    cycle, driven = planned.cycle, planned.model.driven
+    columns: Columns = {"time_s": (cycle.times - cycle.motion_start).round(9) + 0.0, "stage": cycle.stages(cycle.times)}
+    for joint, name in enumerate(planned.names):
+        columns[f"{name}.reference"] = cycle.motion.positions[:, joint]
+        columns[f"{name}.reference_velocity"] = cycle.motion.velocities[:, joint]
+        if joint in driven:
+            columns[f"{name}.feedforward"] = table[:, driven.index(joint)]
+    return columns
+
+
+def _require_new(book: Logbook | None, log: Path) -> None:
+    """Learning twice from one log would correct an error that is gone."""
+    given = digest(log) if log.is_file() else None
+    for entry in book.files() if book else ():
+        if entry.sha256 == given:
+            raise InputError(f"{log}: it was imported before, as {entry.path}; run the active command and log it anew")
+
+
+def _keep(book: Logbook, planned: Planned, columns: Columns, log: Path) -> Trial:
+    index, step, intervals = book.next_trial(), planned.cycle.step, np.diff(columns["time_s"])
+    metrics = {"imported_from": log.name, "longest_gap_s": max(0.0, round(float(intervals.max()) - step, 9))}
+    reason, errors = (
+        why_gapped(metrics["longest_gap_s"], step),
+        errors_of(planned, columns)[columns["stage"] == "motion"],
+    )
+    error = float(np.sqrt(np.mean(errors**2))) if len(errors) else None
+    with storage_errors(book.folder):
+        entries = write_imported(book.folder, index, columns, log)
+    trial = Trial(index, book.latest().active, entries[0].path, reason is None, reason, error, metrics)
+    with book.transaction():
+        for entry in entries:
+            book.add_file(entry)
+        book.add_trial(trial)
+    return trial

@@ -1,0 +1,125 @@
+"""Reads the log of a trial that another system ran, and puts it on the command's clock."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from rtctl.learn.filters import resample
+from rtctl.learn.foreign import observe_log
+from rtctl.learn.observation import Observation
+from rtctl.logbook.imported import Columns
+from rtctl.motion import Recording, read_recording
+from rtctl.motion.units import RAD_OR_M, TO_SI, UNKNOWN
+from rtctl.plan.homing import whole_turns
+from rtctl.plan.planner import Planned
+from rtctl_safety.compiled import Matrix, Vector
+from rtctl_safety.errors import InputError
+
+END_SLACK = 2.5  # samples that a log may lack at either end
+OTHER_COMMAND = 0.01  # of the trust region: more than rounding and resampling explain
+_EFFORT_UNITS = {"N m": {"N m": 1.0}, "N": {"N": 1.0}}
+
+
+def read_log(planned: Planned, table: Matrix, path: Path, start_s: float | None, **options: Any) -> Columns:
+    """With the names of an export. `start_s` is the log's time at the command's first row."""
+    recording, cycle, mechanism = read_recording(path, **options), planned.cycle, planned.model.mechanism
+    positions = np.column_stack([_values(recording, f"{j.name}.position", j.unit) for j in mechanism.measured])
+    efforts = _efforts(planned, recording)
+    rows = _whole_rows(recording, np.column_stack([positions, *efforts.values()]))
+    times = recording.time[rows] - _first_row_time(planned, recording, rows, start_s)
+    inside = np.abs(times - cycle.times[-1] / 2) <= (cycle.times[-1] + cycle.step) / 2
+    rows, times = rows[inside], times[inside]
+    if len(rows) < 10:
+        raise InputError(f"{path}: only {len(rows)} of its rows lie within the command's {cycle.times[-1]:g} s")
+    reference = CubicSpline(cycle.times, cycle.motion.positions)(times)
+    positions = positions[rows] - whole_turns(planned, positions[rows[0]])
+    _require_near(planned, recording, rows, positions - reference)
+    columns: Columns = {"time_s": (times - cycle.motion_start).round(9) + 0.0, "stage": cycle.stages(times)}
+    for joint, name in enumerate(planned.names):
+        columns |= {f"{name}.reference": reference[:, joint], f"{name}.position": positions[:, joint]}
+    played = resample(cycle.times, table, times)
+    for index, name in enumerate(mechanism.driven_names):
+        columns[f"{name}.feedforward"] = played[:, index]
+        _require_played(recording, rows, name, played[:, index], OTHER_COMMAND * planned.policy.max_step[index])
+    return columns | {name: values[rows] for name, values in efforts.items()}
+
+
+def observe_columns(planned: Planned, table: Matrix, columns: Columns) -> Observation:
+    efforts = [
+        next(columns[key] for kind in ("command", "torque", "feedforward") if (key := f"{name}.{kind}") in columns)
+        for name in planned.model.mechanism.driven_names
+    ]
+    times = columns["time_s"] + planned.cycle.motion_start
+    return observe_log(planned, table, times, errors_of(planned, columns), np.column_stack(efforts))
+
+
+def errors_of(planned: Planned, columns: Columns) -> Matrix:
+    return np.column_stack([columns[f"{name}.reference"] - columns[f"{name}.position"] for name in planned.names])
+
+
+def _values(recording: Recording, name: str, unit: str) -> Vector:
+    channel, factors = recording.channel(name), (TO_SI | _EFFORT_UNITS).get(unit, {unit: 1.0})
+    if channel.unit not in (*factors, UNKNOWN, RAD_OR_M):
+        raise InputError(f"{recording.path}: column {name!r} is in {channel.unit}, not in {' or '.join(factors)}")
+    return channel.values * factors.get(channel.unit, 1.0)
+
+
+def _efforts(planned: Planned, recording: Recording) -> Columns:
+    """In position mode the command is the table itself."""
+    found = {}
+    for drive in planned.model.mechanism.commanded if planned.experiment.mode == "torque" else ():
+        names = [f"{drive.name}.{kind}{unit}" for kind in ("command", "torque") for unit in ("", f" ({drive.unit})")]
+        if (name := next((name for name in names if name in recording), None)) is None:
+            raise InputError(f"{recording.path}: it needs a column of numbers named {names[0]!r} or {names[2]!r}")
+        found[name.removesuffix(f" ({drive.unit})")] = _values(recording, name, drive.unit)
+    return found
+
+
+def _whole_rows(recording: Recording, values: Matrix) -> Vector:
+    """A row that lacks a value is a gap. One that repeats the row before is dropped."""
+    rows = np.flatnonzero(np.isfinite(values).all(axis=1))
+    if len(rows) < 2:
+        raise InputError(f"{recording.path}: fewer than 2 rows hold every position and effort")
+    repeats = np.flatnonzero(np.diff(recording.time[rows]) == 0) + 1
+    for row in rows[repeats][(values[rows[repeats]] != values[rows[repeats - 1]]).any(axis=1)]:
+        raise InputError(f"{recording.place(row)}: the time repeats with other values; log it with more digits")
+    return np.delete(rows, repeats)
+
+
+def _first_row_time(planned: Planned, recording: Recording, rows: Vector, start_s: float | None) -> float:
+    """The log is on the command file's clock or, if it is just as long as the command, on any clock."""
+    cycle, times = planned.cycle, recording.time[rows]
+    slack, length = (
+        END_SLACK * max(cycle.step, float(np.median(np.diff(times))) if len(times) > 1 else 0),
+        cycle.times[-1],
+    )
+    start = -cycle.motion_start if start_s is None else start_s
+    if times[0] <= start + slack and times[-1] >= start + length - slack:
+        return start
+    if start_s is None and abs(times[-1] - times[0] - length) <= slack:
+        return float(recording.time[0])
+    raise InputError(
+        f"{recording.path}: its complete rows run from {times[0]:.10g} to {times[-1]:.10g} s, and the command from "
+        f"{start:.10g} to {start + length:.10g} s; log all of it, and if the log has a clock of its own, "
+        "give its time at the command's first row as --start-s"
+    )
+
+
+def _require_near(planned: Planned, recording: Recording, rows: Vector, errors: Matrix) -> None:
+    limits = planned.limits.measured["tracking"]
+    for row, joint in np.argwhere(np.abs(errors) > limits):
+        raise InputError(
+            f"{recording.place(rows[row])}: {planned.names[joint]} is {errors[row, joint]:.3g} from the reference "
+            f"(limits.tracking_error is {limits[joint]:.3g}); check the log's clock and its units, "
+            "which are SI unless a column's title names another"
+        )
+
+
+def _require_played(recording: Recording, rows: Vector, joint: str, played: Vector, tolerance: float) -> None:
+    """If the log has the feedforward, it tells which command ran. It may have been held for a row."""
+    if (name := f"{joint}.feedforward") in recording:
+        apart = np.abs(recording.channel(name).values[rows] - played) - 2 * np.abs(np.gradient(played))
+        for row in rows[apart > tolerance]:
+            raise InputError(f"{recording.place(row)}: {name!r} is not that of the logbook's active command")
