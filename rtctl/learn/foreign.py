@@ -9,53 +9,60 @@ from rtctl.plan.planner import Planned
 from rtctl.simulation.rehearsal import Start
 from rtctl_safety.compiled import Matrix, Vector
 
-MAX_LATENESS_S = 0.1
+LATENESS_S = (0.0, 0.1)  # of a measured torque after its row of the command
 SMOOTHING_RAD_S = 100.0
+UNSEEN = 1e-4  # a blend of terms that is this weak is left at the planned feedback
 
 
 def observe_log(planned: Planned, table: Matrix, times: Vector, errors: Matrix, efforts: Matrix) -> Observation:
     """`times` count from the cycle's first row. `efforts` are the logged commands, or the measured torques."""
     start = Start(planned.start - errors[times <= times[0] + STILL_S].mean(axis=0), table[0])
-    seen = observe(planned, times, errors, efforts, np.append(times[0], times[:-1]), start)
-    if planned.experiment.mode == "position":
-        return seen._replace(commands=table)
-    drive = _Drive(planned, table, seen)
-    found = minimize_scalar(drive.misfit, bounds=(-0.1 * MAX_LATENESS_S, MAX_LATENESS_S), options={"xatol": 1e-5})
-    grid = planned.cycle.times
-    commands = resample(grid, seen.commands, grid + found.x)
-    return seen._replace(commands=commands, other_feedback=drive.other_feedback(found.x))
+    return observe(planned, times, errors, efforts, np.append(times[0], times[:-1]), start)
 
 
-class _Drive:
-    """Explains each joint's effort, some time later, as feedforward plus a blend of PD and the planned feedback.
+class OwnDrive:
+    """Explains each joint's effort, some time later, as the feedforward plus a blend of PD and the planned feedback.
 
-    A measured torque comes after the drive's delay. Fitted as it is, it would make the delay seem zero.
+    It is found from a trial with large errors. In a good one, any flaw of the log would pass for feedback.
     """
 
-    def __init__(self, planned: Planned, table: Matrix, seen: Observation) -> None:
-        cycle, driven = planned.cycle, planned.model.driven
-        band = min(SMOOTHING_RAD_S, 0.5 / cycle.step)
-        errors, self._table, self._efforts = (lowpass(v, band, cycle.step) for v in (seen.errors, table, seen.commands))
+    def __init__(self, planned: Planned, table: Matrix, seen: Observation, torque_measured: bool) -> None:
+        self._planned, cycle, trust = planned, planned.cycle, seen.trust[:, None]
+        table, efforts, feedback = self._smooth(table), self._smooth(seen.commands), self._feedback_terms(seen)
+        # These take up a torque sensor's scale and offset, and the lag of the drive's position and velocity.
+        flaws = table, np.ones_like(table), *(self._smooth(part[:, planned.model.driven]) for part in cycle.motion[1:])
+        terms = np.concatenate([feedback, np.stack(flaws, axis=2).swapaxes(0, 1)], axis=2) * trust
+        sizes = np.linalg.norm(terms, axis=1, keepdims=True) + 1e-300
+        solver = np.linalg.pinv(terms / sizes, UNSEEN) / sizes.swapaxes(1, 2)
+
+        def unexplained(lateness: float) -> Matrix:
+            added = resample(cycle.times, efforts, cycle.times + lateness) - table
+            return ((added - feedback[..., 0].T) * trust).T
+
+        def misfit(lateness: float) -> float:
+            left = unexplained(lateness) - np.matvec(terms, np.matvec(solver, unexplained(lateness)))
+            return float(np.linalg.norm(left.T / planned.policy.max_step))
+
+        self._lateness = (
+            minimize_scalar(misfit, bounds=LATENESS_S, options={"xatol": 1e-5}).x if torque_measured else 0.0
+        )
+        self._shares = np.matvec(solver, unexplained(self._lateness))[:, : feedback.shape[2]]
+
+    def allow_for(self, seen: Observation) -> Observation:
+        """A measured torque comes after the drive's delay. Fitted as it is, it would make that delay seem zero."""
+        times = self._planned.cycle.times
+        return seen._replace(
+            commands=resample(times, seen.commands, times + self._lateness),
+            other_feedback=np.matvec(self._feedback_terms(seen), self._shares).T,
+        )
+
+    def _feedback_terms(self, seen: Observation) -> Matrix:
+        """Commands by rows by (the planned feedback, the joint's error, its rate)."""
+        cycle, driven, errors = self._planned.cycle, self._planned.model.driven, self._smooth(seen.errors)
         rates = np.gradient(errors, cycle.step, axis=0)
-        gains = cycle.gains[cycle.gain_rows]
-        self._planned_feedback = np.einsum("kij,kj->ki", gains, np.hstack([errors, rates]))
-        self._times, self._trust, self._scale = cycle.times, seen.trust[:, None], planned.policy.max_step
-        # The last two terms take up a torque sensor's error of scale and its offset.
-        terms = errors[:, driven], rates[:, driven], self._planned_feedback, self._table, np.ones_like(table)
-        self._terms = np.stack(terms, axis=2).swapaxes(0, 1)
-        trusted = self._terms * self._trust
-        sizes = np.linalg.norm(trusted, axis=1, keepdims=True) + 1e-300
-        self._solver = np.linalg.pinv(trusted / sizes, 1e-6) / sizes.swapaxes(1, 2)
+        planned = np.matvec(cycle.gains[cycle.gain_rows], np.hstack([errors, rates]))
+        return np.stack([planned, errors[:, driven], rates[:, driven]], axis=2).swapaxes(0, 1)
 
-    def misfit(self, lateness: float) -> float:
-        added, shares = self._explain(lateness)
-        return float(np.linalg.norm((added - (self._terms @ shares)[..., 0].T) * self._trust / self._scale))
-
-    def other_feedback(self, lateness: float) -> Matrix:
-        """It vanishes with the error, so a wrong estimate slows learning and leaves no bias."""
-        _, shares = self._explain(lateness)
-        return (self._terms[..., :3] @ shares[:, :3])[..., 0].T - self._planned_feedback
-
-    def _explain(self, lateness: float) -> tuple[Matrix, Matrix]:
-        added = resample(self._times, self._efforts, self._times + lateness) - self._table
-        return added, self._solver @ (added * self._trust).T[..., None]
+    def _smooth(self, values: Matrix) -> Matrix:
+        step = self._planned.cycle.step
+        return lowpass(values, min(SMOOTHING_RAD_S, 0.5 / step), step)

@@ -12,10 +12,8 @@ def vet_command(belief: Belief, table: Matrix) -> None:
     """Raises InputError, with the reason, unless `table` may run."""
     gate = belief.planned.gate
     _require_stable_gains(belief)
-    reason = gate.check_table(table)
     # Without a measured trial to add it to, a neighbour's rehearsal mostly shows its own made-up masses.
-    rehearsal = belief.rehearse(table)
-    if reason := reason or gate.check_rehearsals([rehearsal], gate.reference, np.inf):
+    if reason := gate.check_table(table) or gate.check_rehearsals([belief.rehearse(table)], gate.reference, np.inf):
         raise InputError(f"the next command may not run: {reason}")
 
 

@@ -24,7 +24,7 @@ def export_command(
 ) -> int:
     """Write the command that should run next as CSV, and return its id. The logbook is begun if there is none."""
     with Study(Path(experiment), Path(logbook)) as study:
-        study.plan(None if warm_start is None else Path(warm_start))
+        _require_no_participant(study.plan(None if warm_start is None else Path(warm_start)))
         with writing(Path(out), Path(logbook)) as path:
             path.touch()  # a bad place is refused before the logbook is begun
             book = study.open_for_writing()
@@ -48,7 +48,7 @@ def import_trial(
     if not layout.exists(Path(logbook)):
         raise InputError(f"{logbook}: there is no logbook here; `rtctl export-command` begins one")
     with Study(Path(experiment), Path(logbook)) as study, ExitStack() as stack:
-        planned = study.plan()
+        _require_no_participant(planned := study.plan())
         with about(experiment):
             study.learner.require_fitting(outcome)
         columns = read_log(planned, study.active_table(), Path(log), start_s, **read_options)
@@ -61,6 +61,11 @@ def import_trial(
         if out is not None:
             write_columns(path, _command_columns(study))
         return trial, decision
+
+
+def _require_no_participant(planned: Planned) -> None:
+    if planned.experiment.participant is not None:
+        raise InputError(f"{planned.path}: file mode takes no participant, as it could not keep their limits and rests")
 
 
 def _command_columns(study: Study) -> Columns:
@@ -84,12 +89,10 @@ def _require_new(book: Logbook | None, log: Path) -> None:
 
 
 def _keep(book: Logbook, planned: Planned, columns: Columns, log: Path) -> Trial:
-    index, step, intervals = book.next_trial(), planned.cycle.step, np.diff(columns["time_s"])
-    metrics = {"imported_from": log.name, "longest_gap_s": max(0.0, round(float(intervals.max()) - step, 9))}
-    reason, errors = (
-        why_gapped(metrics["longest_gap_s"], step),
-        errors_of(planned, columns)[columns["stage"] == "motion"],
-    )
+    index, step = book.next_trial(), planned.cycle.step
+    gap = max(0.0, round(float(np.diff(columns["time_s"]).max()) - step, 9))
+    reason, metrics = why_gapped(gap, step), {"imported_from": log.name, "longest_gap_s": gap}
+    errors = errors_of(planned, columns)[columns["stage"] == "motion"]
     error = float(np.sqrt(np.mean(errors**2))) if len(errors) else None
     with storage_errors(book.folder):
         entries = write_imported(book.folder, index, columns, log)

@@ -131,6 +131,8 @@ class Session:
             attempt.exposure_s = lasted_s(self.planned, slowed, self._pilot.run_trial(index, command, table))
             (trial,) = self._live.file(self._recorder.take_finished())
             attempt.valid = trial.valid
+        if decision := self._study.retreat_if_to_blame(trial):
+            self._log.info("decision", **vars(decision))
         self._live.require_mode(Mode.HOLDING)
         return trial
 

@@ -17,7 +17,7 @@ from rtctl.learn.vetting import vet_command
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
-from rtctl.logbook.imported import is_imported, read_imported
+from rtctl.logbook.imported import is_imported
 from rtctl.logbook.segment import read_segment
 from rtctl.model.dynamics import Model
 from rtctl.model.parameters import to_mjcf, to_parameters
@@ -26,7 +26,7 @@ from rtctl.plan.planner import Planned
 from rtctl.service import identity
 from rtctl.service.filing import file_away, unfiled
 from rtctl.service.participation import plan_for_participant
-from rtctl.service.trial_log import observe_columns
+from rtctl.service.trial_log import observe_imported
 from rtctl.service.warm_start import borrow_model
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError, RunError, about
@@ -99,11 +99,9 @@ class Study:
 
     def learn_from(self, trial: Trial, outcome: Sequence[float] | None, approve: Approval | None) -> Decision:
         book = self._writable()
-        entry = book.file(trial.file)
-        if is_imported(entry.path):
-            seen = observe_columns(self.planned, book.command(trial.command), read_imported(book.folder, entry))
-            return self.commit(trial, seen, outcome, approve)
-        segment = read_segment(book.folder, entry)
+        if is_imported(trial.file):
+            return self.commit(trial, observe_imported(self.planned, book, trial), outcome, approve)
+        segment = read_segment(book.folder, book.file(trial.file))
         if segment is None:
             raise RunError(f"trial {trial.index} has no ticks to learn from")
         seen = observe_ticks(self.planned, segment.ticks)

@@ -7,9 +7,11 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from rtctl.learn.filters import resample
-from rtctl.learn.foreign import observe_log
+from rtctl.learn.foreign import OwnDrive, observe_log
 from rtctl.learn.observation import Observation
-from rtctl.logbook.imported import Columns
+from rtctl.logbook.book import Logbook
+from rtctl.logbook.entries import Trial
+from rtctl.logbook.imported import Columns, is_imported, read_imported
 from rtctl.motion import Recording, read_recording
 from rtctl.motion.units import RAD_OR_M, TO_SI, UNKNOWN
 from rtctl.plan.homing import whole_turns
@@ -46,13 +48,25 @@ def read_log(planned: Planned, table: Matrix, path: Path, start_s: float | None,
     return columns | {name: values[rows] for name, values in efforts.items()}
 
 
-def observe_columns(planned: Planned, table: Matrix, columns: Columns) -> Observation:
+def observe_imported(planned: Planned, book: Logbook, trial: Trial) -> Observation:
+    seen, _ = _observe(planned, book, trial)
+    if planned.experiment.mode == "position":
+        return seen._replace(commands=book.command(trial.command))
+    imported = [other for other in book.trials(last=trial.index) if other.valid and is_imported(other.file)]
+    worst = max(imported, key=lambda other: other.rms_error or 0.0)
+    return OwnDrive(planned, book.command(worst.command), *_observe(planned, book, worst)).allow_for(seen)
+
+
+def _observe(planned: Planned, book: Logbook, trial: Trial) -> tuple[Observation, bool]:
+    """Also whether the efforts are measured torques."""
+    table, columns = book.command(trial.command), read_imported(book.folder, book.file(trial.file))
     efforts = [
         next(columns[key] for kind in ("command", "torque", "feedforward") if (key := f"{name}.{kind}") in columns)
         for name in planned.model.mechanism.driven_names
     ]
     times = columns["time_s"] + planned.cycle.motion_start
-    return observe_log(planned, table, times, errors_of(planned, columns), np.column_stack(efforts))
+    seen = observe_log(planned, table, times, errors_of(planned, columns), np.column_stack(efforts))
+    return seen, any(name.endswith(".torque") for name in columns)
 
 
 def errors_of(planned: Planned, columns: Columns) -> Matrix:
