@@ -58,6 +58,7 @@ def _setting(cycle: Cycle, names: list[str], driven: list[int], known: dict[str,
     """In the order in which a difference is best reported."""
     return {
         "format_version": np.array(FORMAT_VERSION),
+        "participant": np.array(known.get("participant.id", "")),
         "joints": np.array(names),
         "driven_joints": np.array(names)[driven],
         "rig": np.array(json.dumps({key: known.get(key) for key in RIG_KEYS})),
@@ -84,6 +85,9 @@ def _read(path: Path, like: Columns) -> Columns:
 
 
 def _bound_command(found: Columns, setting: Columns) -> Matrix:
+    if not _agree(found["participant"], setting["participant"]):
+        then, now = (str(arrays["participant"])[:32] or "none" for arrays in (found, setting))
+        raise InputError(f"it belongs to participant {then}, and never loads for participant {now}")
     for name, wanted in setting.items():
         if not _agree(found[name], wanted):
             raise InputError(

@@ -94,7 +94,19 @@ def test_what_was_learned_on_one_person_never_loads_for_another(experiment, tmp_
     for options in ({}, {"book": "new", "warm_start": tmp_path / "book"}):
         with pytest.raises(InputError, match="belongs to participant P07"):
             run(experiment(who=other), 1, **options)
+    rtctl.export_policy(tmp_path / "book", tmp_path / "policy.npz")
+    with pytest.raises(InputError, match="belongs to participant P07"):
+        rtctl.import_policy(experiment(who=other), tmp_path / "new", tmp_path / "policy.npz")
     assert not (tmp_path / "new").exists()
+    assert rtctl.import_policy(experiment(), tmp_path / "new", tmp_path / "policy.npz").active == 1
+
+
+def test_no_file_leads_around_the_protocol_or_over_the_logbooks_owner(experiment, tmp_path):
+    run(experiment(), 1)
+    with pytest.raises(InputError, match="takes no participant"):
+        rtctl.export_command(experiment(), tmp_path / "book", tmp_path / "command.csv")
+    with pytest.raises(InputError, match="part of the logbook"):
+        rtctl.export(tmp_path / "book", 0, tmp_path / "book" / "participant.json")
 
 
 def test_own_limits_tighten_the_experiments_and_never_loosen_them(experiment, tmp_path):
