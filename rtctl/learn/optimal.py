@@ -1,6 +1,7 @@
 """Norm-optimal learning on the closed loop: plain, and the default that refits the model and adapts its steps."""
 
 import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class NormOptimal(Law):
                 _finish(step, best + share * _with_friction(step, rehearsed, change, friction))
                 for share, friction in TRIES
             )
-            better = next((table for table in tables if cost(table) < cost(best)), None)
+            better = _first_better(step, tables, best, cost)
             if better is None:
                 break
             best = better
@@ -73,6 +74,17 @@ class NormOptimal(Law):
         adjoint = response.conj().swapaxes(-1, -2)
         effort = belief.survey.effort(BOLDNESS * bandwidth)[:, None]
         return np.linalg.solve(adjoint @ response + effort.swapaxes(-1, -2) @ effort, adjoint)
+
+
+def _first_better(step: Step, tables: Iterator[Matrix], best: Matrix, cost: Callable[[Matrix], float]) -> Matrix | None:
+    """`tables` run from the whole step to the smallest."""
+    tried = []
+    for table in tables:
+        if cost(table) < cost(best):
+            return table
+        tried.append(table)
+    # Where a free joint sticks, the model's cost has cliffs that the rig's noise smooths out. Then the slope decides.
+    return tried[0] if not step.belief.planned.returns and cost(tried[0]) < cost(tried[-1]) else None
 
 
 def _starting_points(step: Step) -> list[Matrix]:
