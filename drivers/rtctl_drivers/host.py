@@ -2,7 +2,6 @@
 
 import gc
 import itertools
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -11,21 +10,19 @@ from typing import Any
 import zmq
 
 from rtctl_drivers import realtime
+from rtctl_drivers.alarm import Alarm, open_alarm
 from rtctl_drivers.driver import Driver
+from rtctl_drivers.exchange import await_in_lockstep, begin_tick, offer_in_lockstep, trade
 from rtctl_drivers.frames import Drive
 from rtctl_drivers.handshake import POLL_MS, await_limits
-from rtctl_drivers.link import Link, new_link, receive, send
-from rtctl_drivers.native import monotonic
-from rtctl_drivers.pacer import new_pacer, wait_for_tick
+from rtctl_drivers.link import Link, new_link
+from rtctl_drivers.pacer import new_pacer
 from rtctl_drivers.sensors.feed import Feed, listen, new_feed
 from rtctl_drivers.sockets import DRIVER, Address, open_socket
-from rtctl_drivers.supervisor import Supervisor, decide, inspect, new_supervisor, note_silence
+from rtctl_drivers.supervisor import Supervisor, decide, new_supervisor, note_silence
 from rtctl_safety.compiled import Record, kernel
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.limits import Limits, Quantity, blank_limits
-
-ANSWER_SHARE = 0.8  # of a period, so that a missing answer does not cost the next deadline too
-LOCKSTEP_WAIT_S = 0.05  # between looks at whether to quit
 
 
 @dataclass
@@ -91,33 +88,35 @@ class Host:
 
     def run(self, socket: zmq.Socket[bytes]) -> None:
         supervisor, link = self._supervisor, new_link(socket, self._sample, self._inbox)
-        for now, deadline in self._ticks():
-            if self._quitting():
-                supervisor.head.quitting = 1
-                if supervisor.head.drive == Drive.OFF and not supervisor.sample.applied[self._efforts].any():
-                    return  # only now, or a motor would be left pushing against its brake
-            if not note_silence(supervisor, now, self._read(now)):
-                continue
-            for feed in self._feeds:
-                listen(feed, self._times[0])
-            if deadline is not None:
-                _offer(supervisor, link, deadline)
-            else:
-                answered = _offer_in_lockstep(supervisor, link)
-                while not answered and not self._quitting():
-                    answered = _await_answer(supervisor, link, monotonic(link.timespec) + LOCKSTEP_WAIT_S)
-            self._driver.intercept()
-            self._apply(_decide(supervisor))
+        with open_alarm(link) as alarm:
+            for now, deadline in self._ticks(alarm):
+                if self._quitting():
+                    supervisor.head.quitting = 1
+                    if supervisor.head.drive == Drive.OFF and not supervisor.sample.applied[self._efforts].any():
+                        return  # only now, or a motor would be left pushing against its brake
+                if not note_silence(supervisor, now, self._read(now)):
+                    continue
+                for feed in self._feeds:
+                    listen(feed, self._times[0])
+                if deadline is None:
+                    self._trade_in_lockstep(link)
+                else:
+                    trade(supervisor, link, alarm, deadline)
+                self._driver.intercept()
+                self._apply(_decide(supervisor))
 
-    def _ticks(self) -> Iterator[tuple[float, float | None]]:
+    def _trade_in_lockstep(self, link: Link) -> None:
+        answered = offer_in_lockstep(self._supervisor, link)
+        while not answered and not self._quitting():
+            answered = await_in_lockstep(self._supervisor, link)
+
+    def _ticks(self, alarm: Alarm) -> Iterator[tuple[float, float | None]]:
         """Each tick's time since the start, and the moment at which to give up on its answer."""
         if self._lockstep:
             yield from ((tick * self._period, None) for tick in itertools.count(1))
         pacer = new_pacer(self._period)
-        origin = float(pacer.head.origin)
         while True:
-            now = wait_for_tick(pacer)
-            yield now - origin, now + ANSWER_SHARE * self._period
+            yield begin_tick(pacer, alarm)
 
     def _read(self, now: float) -> bool:
         self._times[0] = now
@@ -148,44 +147,15 @@ def compile_host() -> None:
     """Compile now, so that no tick has to."""
     supervisor, sample, inbox = new_supervisor(blank_limits(1, 1), False)
     link = new_link(None, sample, inbox)
-    _offer(supervisor, link, 0.0)
     supervisor.head.quitting = 1
-    _offer_in_lockstep(supervisor, link)
-    _await_answer(supervisor, link, 0.0)
+    with open_alarm(link) as alarm:
+        trade(supervisor, link, alarm, begin_tick(new_pacer(1e-6), alarm)[1])
+    offer_in_lockstep(supervisor, link)
+    await_in_lockstep(supervisor, link)
     _decide(supervisor)
     listen(new_feed(None, supervisor.sample.signals), 0.0)
     note_silence(supervisor, 0.0, True)
     latch(supervisor.monitor.head.fault, Fault.DEVICE.value, NO_CHANNEL, 0.0, 0.0)
-    wait_for_tick(new_pacer(1e-6))
-
-
-@kernel
-def _offer(host: Supervisor, link: Link, deadline: float) -> None:
-    inspect(host)
-    sent = monotonic(link.timespec)
-    send(link)
-    answered = _await_answer(host, link, deadline)
-    host.sample.head.round_trip = monotonic(link.timespec) - sent if answered else math.nan
-
-
-@kernel
-def _offer_in_lockstep(host: Supervisor, link: Link) -> bool:
-    """The driver's clock stands still during the round trip, which therefore takes no time."""
-    _offer(host, link, 0.0 if host.head.quitting else monotonic(link.timespec) + LOCKSTEP_WAIT_S)
-    answered = not math.isnan(host.sample.head.round_trip)
-    host.sample.head.round_trip = 0.0
-    return answered
-
-
-@kernel
-def _await_answer(host: Supervisor, link: Link, deadline: float) -> bool:
-    """A late answer to an earlier sample stays in the inbox, to be used if no better one comes."""
-    while receive(link, deadline):
-        if host.inbox.head.sequence == host.sample.head.sequence:
-            return True
-        if monotonic(link.timespec) > deadline:
-            break
-    return False
 
 
 @kernel

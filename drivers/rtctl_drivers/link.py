@@ -14,7 +14,7 @@ from rtctl_safety.compiled import kernel
 
 _zmq_send = external(_zmq.__file__, "zmq_send", INT, ADDRESS, ADDRESS, types.uintp, INT)
 _zmq_recv = external(_zmq.__file__, "zmq_recv", INT, ADDRESS, ADDRESS, types.uintp, INT)
-_ppoll = external(None, "ppoll", INT, ADDRESS, types.ulong, ADDRESS, ADDRESS)
+poll = external(None, "ppoll", INT, ADDRESS, types.ulong, ADDRESS, ADDRESS)
 _DONTWAIT = int(zmq.DONTWAIT)
 _POLLIN = 1
 
@@ -56,4 +56,4 @@ def receive(link: Link, deadline: float) -> bool:
         if not remaining > 0.0:
             return False
         if size < 0:
-            _ppoll(link.pollfd.ctypes.data, 1, set_timespec(link.timespec, remaining), 0)
+            poll(link.pollfd.ctypes.data, 1, set_timespec(link.timespec, remaining), 0)

@@ -14,8 +14,8 @@ from rtctl_safety.compiled import kernel
 Timespec = NDArray[np.int64]
 ADDRESS, INT = types.uintp, types.intc
 
-_CLOCK_MONOTONIC = 1  # never stepped, so a correction of the wall clock cannot move a deadline
-_TIMER_ABSTIME = 1
+CLOCK_MONOTONIC = 1  # never stepped, so a correction of the wall clock cannot move a deadline
+TIMER_ABSTIME = 1
 _NANO = 1_000_000_000
 
 
@@ -43,13 +43,13 @@ def set_timespec(timespec: Timespec, seconds: float) -> int:
 
 @kernel
 def monotonic(timespec: Timespec) -> float:
-    _clock_gettime(_CLOCK_MONOTONIC, timespec.ctypes.data)
+    _clock_gettime(CLOCK_MONOTONIC, timespec.ctypes.data)
     return timespec[0] + timespec[1] / _NANO
 
 
 @kernel
 def sleep_until(timespec: Timespec, moment: float) -> None:
-    while _clock_nanosleep(_CLOCK_MONOTONIC, _TIMER_ABSTIME, set_timespec(timespec, moment), 0):
+    while _clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, set_timespec(timespec, moment), 0):
         pass  # woken by a signal
 
 

@@ -34,8 +34,12 @@ def next_tick(head: Record, now: float) -> float:
 
 @kernel
 def wait_for_tick(pacer: Pacer) -> float:
-    """Sleep until just before the next deadline and spin for the rest. Returns the time on waking."""
-    deadline = next_tick(pacer.head, monotonic(pacer.timespec))
+    return wait_until(pacer, next_tick(pacer.head, monotonic(pacer.timespec)))
+
+
+@kernel
+def wait_until(pacer: Pacer, deadline: float) -> float:
+    """Sleep until just before the deadline and spin for the rest. Returns the time on waking."""
     sleep_until(pacer.timespec, deadline - pacer.head.spin)
     now = monotonic(pacer.timespec)
     while now < deadline:

@@ -22,6 +22,12 @@ def choose_placement(lockstep: bool) -> Placement:
     return Placement(cores[os.getpid() % len(cores)], False) if lockstep else Placement(cores[-1], True)
 
 
+def give_way() -> None:
+    """Drop just below the threads that this one has started, so that what it sends leaves before it goes on."""
+    if os.sched_getscheduler(0) == os.SCHED_FIFO:
+        os.sched_setparam(0, os.sched_param(max(1, os.sched_getparam(0).sched_priority - 1)))
+
+
 def claim(placement: Placement) -> list[str]:
     """Place this thread, and so the threads that it starts. Returns what was refused, in plain words."""
     libc, refused = ctypes.CDLL(None, use_errno=True), []

@@ -9,8 +9,8 @@ import numpy as np
 import zmq
 
 from rtctl.service.assess import MAX_GAP_S
+from rtctl_drivers.exchange import ANSWER_SHARE
 from rtctl_drivers.frames import Frame, command_layout, sample_layout
-from rtctl_drivers.host import ANSWER_SHARE
 from rtctl_drivers.link import Link, new_link, receive, send
 from rtctl_drivers.native import monotonic
 from rtctl_drivers.pacer import Pacer, new_pacer, wait_for_tick

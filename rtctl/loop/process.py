@@ -38,5 +38,6 @@ def _serve(setup: dict[str, Any], arena: Arena, parent: Parent) -> None:
     bench = Workbench(Limits(**setup["limits"]), Wiring(**setup["wiring"]))
     parent.tell({"refused": realtime.claim(realtime.Placement(*setup["placement"]))})
     with open_socket(Address(*setup["address"]), CONTROLLER, zmq.PAIR) as socket:
+        realtime.give_way()
         link = new_link(socket, bench.command, bench.sample)
         run_loop(bench.controller, bench.row, arena.shared, link, setup["lockstep"])
