@@ -7,7 +7,7 @@ from rtctl_drivers.link import Link, receive, send
 from rtctl_drivers.native import monotonic
 from rtctl_drivers.pacer import Pacer, next_tick, wait_until
 from rtctl_drivers.supervisor import Supervisor, inspect
-from rtctl_safety.compiled import kernel
+from rtctl_safety.compiled import kernel, kernel_part
 
 ANSWER_SHARE = 0.8  # of a period, so that a missing answer does not cost the next deadline too
 LOCKSTEP_WAIT_S = 0.05  # between looks at whether to quit
@@ -62,7 +62,7 @@ def await_in_lockstep(host: Supervisor, link: Link) -> bool:
     return _take_answer(host, link, 0.0 if host.head.quitting else monotonic(link.timespec) + LOCKSTEP_WAIT_S)
 
 
-@kernel
+@kernel_part
 def _take_answer(host: Supervisor, link: Link, deadline: float = 0.0) -> bool:
     for _ in range(MOST_STRAYS):
         if not receive(link, deadline):

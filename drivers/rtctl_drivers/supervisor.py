@@ -20,7 +20,7 @@ from rtctl_drivers.frames import (
     sample_layout,
 )
 from rtctl_safety.command_filter import filter_command
-from rtctl_safety.compiled import REAL, WHOLE, Record, Vector, blank, kernel, record
+from rtctl_safety.compiled import REAL, WHOLE, Record, Vector, blank, kernel, kernel_part, record
 from rtctl_safety.faults import NO_CHANNEL, Fault, adopt, blinds_feedback, clear, latch
 from rtctl_safety.limits import Limits, Quantity, Stop
 from rtctl_safety.monitor import (
@@ -151,12 +151,12 @@ def decide(host: Supervisor) -> None:
     filter_command(limits, host.wanted, applied, monitor.head.elapsed, applied, monitor.head.fault)
 
 
-@kernel
+@kernel_part
 def _is_following(drive: int) -> bool:
     return drive == Drive.PRELOADING or drive == Drive.DRIVING
 
 
-@kernel
+@kernel_part
 def _accept(host: Supervisor) -> int:
     """Take the inbox if it is new, fresh and finite. Returns its request, or -1."""
     new, sample, fault = host.inbox.head, host.sample.head, host.monitor.head.fault
@@ -179,7 +179,7 @@ def _accept(host: Supervisor) -> int:
     return new.request
 
 
-@kernel
+@kernel_part
 def _follow(host: Supervisor, request: int) -> None:
     head, monitor, watchdog = host.head, host.monitor, host.limits.rig.watchdog
     fault = monitor.head.fault
@@ -198,7 +198,7 @@ def _follow(host: Supervisor, request: int) -> None:
         head.released = 1
 
 
-@kernel
+@kernel_part
 def _wait(host: Supervisor, request: int) -> None:
     fault = host.monitor.head.fault
     is_sinking = host.head.drive == Drive.STOPPED and host.head.lowered
@@ -210,7 +210,7 @@ def _wait(host: Supervisor, request: int) -> None:
         host.head.drive = Drive.PRELOADING
 
 
-@kernel
+@kernel_part
 def _stop(host: Supervisor) -> None:
     head, limits, monitor = host.head, host.limits, host.monitor
     if head.drive == Drive.STOPPED and (head.lowered or head.quitting or monitor.head.hottest >= LOWER_AT_HEAT):
@@ -226,7 +226,7 @@ def _stop(host: Supervisor) -> None:
         head.drive = Drive.STOPPED
 
 
-@kernel
+@kernel_part
 def _lower(host: Supervisor) -> None:
     """The hold must end and nothing will take over, so the rig sinks against the stop's damping alone."""
     host.head.lowered += host.monitor.head.elapsed
@@ -235,7 +235,7 @@ def _lower(host: Supervisor) -> None:
         host.stopping.pose[channel] = host.monitor.estimates[channel].value
 
 
-@kernel
+@kernel_part
 def _is_running_away(host: Supervisor) -> bool:
     """Whether a driven joint still gains speed away from the trip, as with a weak motor or too heavy a load."""
     limits, stop = host.limits, host.stopping

@@ -28,7 +28,7 @@ def demo(
     logbook
         Where to keep the trials. By default, a new folder under ./logbooks.
     trials
-        How many valid trials to run. By default, 7 swings or 30 strides.
+        How many valid trials to run. By default, 6 swings or 30 strides.
     lockstep
         Simulate as fast as possible, not in real time.
     seed
@@ -39,7 +39,7 @@ def demo(
     from rtctl.config.examples import example
 
     logbook = logbook or Path("logbooks", f"demo-{datetime.now():%Y%m%d-%H%M%S}")
-    name, usual = ("ankle/walk.toml", 30) if wearable else ("arm7/swing.toml", 7)
+    name, usual = ("ankle/walk.toml", 30) if wearable else ("arm7/swing.toml", 6)
     run(
         example(name),
         logbook=logbook,

@@ -5,17 +5,17 @@ from rtctl.control.controller import Controller
 from rtctl.control.pacing import advance_pacing, begin_pacing, played_tempo
 from rtctl.control.plan import Plan, duration, look_up
 from rtctl.control.wiring import Source
-from rtctl_safety.compiled import kernel
+from rtctl_safety.compiled import kernel_part
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.modes import Mode, is_armed, is_moving
 
 
-@kernel
+@kernel_part
 def is_continuous(controller: Controller) -> bool:
     return controller.wiring.head.source == Source.CYCLES
 
 
-@kernel
+@kernel_part
 def begin_move(controller: Controller, plan: Plan) -> None:
     memory, now = controller.memory, controller.monitor.head.time
     memory.start_time, memory.phase, memory.tempo = now + plan.head.settle, -plan.head.settle, 1.0
@@ -31,7 +31,7 @@ def begin_move(controller: Controller, plan: Plan) -> None:
         offer_tables(controller.circle, plan)
 
 
-@kernel
+@kernel_part
 def aim(controller: Controller, plan: Plan) -> bool:
     """Returns whether the plan has been played to its end."""
     if is_continuous(controller):
@@ -39,7 +39,7 @@ def aim(controller: Controller, plan: Plan) -> bool:
     return is_moving(controller.memory.mode) and _aim_once(controller, plan)
 
 
-@kernel
+@kernel_part
 def _aim_once(controller: Controller, plan: Plan) -> bool:
     memory, clock = controller.memory, controller.monitor.head.time - controller.memory.start_time
     paced = memory.mode == Mode.RUNNING and controller.wiring.head.source != Source.TIME and memory.phase >= 0.0
@@ -54,14 +54,14 @@ def _aim_once(controller: Controller, plan: Plan) -> bool:
     return arrived
 
 
-@kernel
+@kernel_part
 def _settle(controller: Controller, plan: Plan, clock: float) -> None:
     share = min(1.0, 1.0 + clock / plan.head.settle)
     controller.memory.blend = share * share * (3.0 - 2.0 * share)
     controller.memory.preloading &= clock < 0.0
 
 
-@kernel
+@kernel_part
 def _follow_person(controller: Controller, plan: Plan) -> float:
     wiring, pacing, memory, monitor = controller.wiring, controller.pacing, controller.memory, controller.monitor.head
     played, span = memory.phase - plan.head.motion_start, plan.head.motion_end - plan.head.motion_start
@@ -74,7 +74,7 @@ def _follow_person(controller: Controller, plan: Plan) -> float:
     return memory.phase + step
 
 
-@kernel
+@kernel_part
 def _scale_to_tempo(controller: Controller) -> None:
     setpoint, tempo = controller.setpoint, controller.memory.tempo
     for channel in range(len(setpoint.targets)):
@@ -85,7 +85,7 @@ def _scale_to_tempo(controller: Controller) -> None:
         now.feedforward = now.support + scale * (now.feedforward - now.support)
 
 
-@kernel
+@kernel_part
 def _aim_legs(controller: Controller, plan: Plan) -> bool:
     """Arming is a move that only fades the feedback in. A run has no end."""
     memory, now, elapsed = controller.memory, controller.monitor.head.time, controller.monitor.head.elapsed
@@ -101,7 +101,7 @@ def _aim_legs(controller: Controller, plan: Plan) -> bool:
     return memory.mode == Mode.HOMING and not memory.preloading
 
 
-@kernel
+@kernel_part
 def scheduled_outputs(controller: Controller, plan: Plan) -> int:
     """A bit for each pulse that is on. In continuous mode they follow the first leg."""
     pulses, outputs = controller.wiring.pulses, 0

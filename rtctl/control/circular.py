@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rtctl.control.pacing import rises
 from rtctl.control.plan import Plan, Setpoint, mix
 from rtctl.control.wiring import Wiring
-from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, kernel, record
+from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, kernel, kernel_part, record
 
 STEADY_CYCLES = 2  # in a row, before assistance comes back
 LONGEST, SHORTEST = 1.4, 0.6  # of the table's own length, for any cycle
@@ -89,7 +89,7 @@ def advance_legs(
     return turned
 
 
-@kernel
+@kernel_part
 def _on_event(wiring: Wiring, leg: Record, time: float, length: float) -> None:
     duration = time - leg.began
     if duration < BOUNCE * length:
@@ -106,7 +106,7 @@ def _on_event(wiring: Wiring, leg: Record, time: float, length: float) -> None:
     leg.began, leg.bounced, leg.turned = time, 0, 1
 
 
-@kernel
+@kernel_part
 def _take_table(wiring: Wiring, circle: Circle, plan: Plan, index: int) -> None:
     leg = circle.legs[index]
     leg.pending, leg.wanted_level, leg.command = 0, leg.next_level, leg.next_command
@@ -117,12 +117,12 @@ def _take_table(wiring: Wiring, circle: Circle, plan: Plan, index: int) -> None:
                 circle.table[row, command] = plan.inputs[row, command].feedforward
 
 
-@kernel
+@kernel_part
 def _tempo(wiring: Wiring, leg: Record, length: float) -> float:
     return length / leg.period if wiring.head.follows_tempo and leg.period else 1.0
 
 
-@kernel
+@kernel_part
 def _around(phase: float, step: float, rows: int) -> tuple[int, int, float]:
     place = max(phase, 0.0) / step
     return int(place) % rows, (int(place) + 1) % rows, place - int(place)

@@ -7,7 +7,7 @@ the bounds on tempo, so it never jumps and never runs backward, whatever the sen
 import math
 
 from rtctl.control.wiring import Source, Wiring
-from rtctl_safety.compiled import REAL, WHOLE, Record, Records, kernel, record
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, kernel, kernel_part, record
 
 CHASE = 30.0  # per second
 TEMPO_SLEW = 10.0  # per second
@@ -86,7 +86,7 @@ def played_tempo(wiring: Wiring, state: Record) -> float:
     return min(max(state.tempo, state.speed - slack, 0.0), state.speed + slack, 1.0 + wiring.head.max_tempo_change)
 
 
-@kernel
+@kernel_part
 def _predict(state: Record, elapsed: float, drift: float) -> None:
     state.phase += state.tempo * elapsed
     state.phase_variance += elapsed * (2.0 * state.covariance + elapsed * state.tempo_variance)
@@ -94,7 +94,7 @@ def _predict(state: Record, elapsed: float, drift: float) -> None:
     state.tempo_variance += drift**2 * elapsed
 
 
-@kernel
+@kernel_part
 def _correct(state: Record, reading: float, age: float, noise: float) -> None:
     surprise = reading + state.tempo * age - state.phase
     spread = state.phase_variance + noise**2

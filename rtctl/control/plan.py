@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, blank, kernel, record
+from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, blank, kernel, kernel_part, record
 from rtctl_safety.monitor import TARGET
 
 SETTLE_S = 0.2  # the blend from whatever is being held into a plan's first row
@@ -82,7 +82,7 @@ def stage_at(head: Record, phase: float) -> int:
     return Stage.BRAKE.value if phase < head.return_start else Stage.RETURN.value
 
 
-@kernel
+@kernel_part
 def _locate(phase: float, step: float, rows: int) -> tuple[int, float]:
     place = min(max(phase / step, 0.0), rows - 1.0)
     row = min(int(place), rows - 2)
@@ -94,7 +94,7 @@ def mix(before: float, after: float, fraction: float) -> float:
     return before + (after - before) * fraction
 
 
-@kernel
+@kernel_part
 def _toward(old: float, before: float, after: float, fraction: float, share: float) -> float:
     new = mix(before, after, fraction)
     return new if share == 1.0 else old + (new - old) * share

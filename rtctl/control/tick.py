@@ -11,7 +11,7 @@ from rtctl.control.controller import Controller
 from rtctl.control.plan import Plan, Stage, stage_at
 from rtctl_drivers.frames import Drive, Request, copy_into
 from rtctl_safety.command_filter import filter_command
-from rtctl_safety.compiled import kernel
+from rtctl_safety.compiled import kernel, kernel_part
 from rtctl_safety.faults import Fault, adopt, clear, latch
 from rtctl_safety.modes import Event, Mode, is_armed, is_moving, next_mode
 from rtctl_safety.monitor import check_motion, check_tracking, forget_targets, observe, spend_heat
@@ -37,13 +37,13 @@ def is_waiting(controller: Controller) -> bool:
     return controller.monitor.head.started != 0 and not busy
 
 
-@kernel
+@kernel_part
 def _signal(controller: Controller, event: int) -> None:
     faulted = controller.monitor.head.fault.code != Fault.NONE
     controller.memory.mode = next_mode(controller.memory.mode, event, faulted)
 
 
-@kernel
+@kernel_part
 def _sense(controller: Controller) -> None:
     limits, monitor, sample, memory = (
         controller.limits,
@@ -63,7 +63,7 @@ def _sense(controller: Controller) -> None:
         _signal(controller, Event.AT_REST.value)
 
 
-@kernel
+@kernel_part
 def _obey(controller: Controller, plan: Plan) -> None:
     memory, event = controller.memory, controller.order.event
     if event != Event.NONE:
@@ -89,7 +89,7 @@ def _obey(controller: Controller, plan: Plan) -> None:
             _check_start(controller, plan)
 
 
-@kernel
+@kernel_part
 def _hold_here(controller: Controller) -> None:
     """Start from what the device has now, so that arming gives no kick."""
     setpoint = controller.setpoint
@@ -100,7 +100,7 @@ def _hold_here(controller: Controller) -> None:
         controller.previous[index] = controller.sample.applied[index]
 
 
-@kernel
+@kernel_part
 def _let_go(controller: Controller) -> None:
     estimates, targets = controller.monitor.estimates, controller.setpoint.targets
     forget_targets(estimates)
@@ -109,7 +109,7 @@ def _let_go(controller: Controller) -> None:
         targets[channel].rate = 0.0
 
 
-@kernel
+@kernel_part
 def _check_start(controller: Controller, plan: Plan) -> None:
     """A plan must begin where the rig is held, or the blend into it would be a move that nobody planned."""
     for channel in range(0 if plan.head.loose else len(controller.setpoint.targets)):
@@ -119,7 +119,7 @@ def _check_start(controller: Controller, plan: Plan) -> None:
             latch(controller.monitor.head.fault, Fault.START_POSE, channel, distance, allowed)
 
 
-@kernel
+@kernel_part
 def _aim(controller: Controller, plan: Plan) -> None:
     if aim(controller, plan):
         _signal(controller, Event.ARRIVED.value)
@@ -127,7 +127,7 @@ def _aim(controller: Controller, plan: Plan) -> None:
         _let_go(controller)
 
 
-@kernel
+@kernel_part
 def _check(controller: Controller) -> None:
     limits, monitor = controller.limits, controller.monitor
     if is_armed(controller.memory.mode):
@@ -136,7 +136,7 @@ def _check(controller: Controller) -> None:
         _signal(controller, Event.NONE.value)
 
 
-@kernel
+@kernel_part
 def _act(controller: Controller, plan: Plan) -> None:
     command, monitor = controller.command, controller.monitor
     if is_armed(controller.memory.mode):
@@ -157,7 +157,7 @@ def _act(controller: Controller, plan: Plan) -> None:
     _address(controller, plan)
 
 
-@kernel
+@kernel_part
 def _apply_law(controller: Controller) -> None:
     setpoint, estimates, observer = controller.setpoint, controller.monitor.estimates, controller.observer
     channels = len(estimates)
@@ -178,7 +178,7 @@ def _apply_law(controller: Controller) -> None:
         controller.wanted[index] = effort.feedforward + effort.feedback
 
 
-@kernel
+@kernel_part
 def _remember(controller: Controller) -> None:
     """The observer is told what passed the filter, so that saturation does not mislead it."""
     values = controller.command.values
@@ -188,7 +188,7 @@ def _remember(controller: Controller) -> None:
             controller.observer[place + index] = values[index] - controller.setpoint.inputs[index].support
 
 
-@kernel
+@kernel_part
 def _stand_by(controller: Controller) -> None:
     """The driver host has the rig. Repeating its command puts the stop on record."""
     controller.trace.limited = 0
@@ -197,7 +197,7 @@ def _stand_by(controller: Controller) -> None:
         controller.efforts[index].feedforward = controller.efforts[index].feedback = 0.0
 
 
-@kernel
+@kernel_part
 def _address(controller: Controller, plan: Plan) -> None:
     head, memory, trace = controller.command.head, controller.memory, controller.trace
     head.sequence = controller.sample.head.sequence

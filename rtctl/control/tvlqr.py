@@ -41,9 +41,26 @@ def _sweep(a: Matrix, b: Matrix, q: Matrix, r: Matrix, spacing: int, cost: Matri
         b_now = b[knot] + part * (b[later] - b[knot])
         r_now = r[knot] + part * (r[later] - r[knot])
         pull = b_now.T @ cost
-        gain = np.linalg.solve(r_now + pull @ b_now, pull @ a_now)
+        inverse = r_now + pull @ b_now
+        invert(inverse)
+        gain = inverse @ (pull @ a_now)
         cost = q + a_now.T @ (cost @ a_now - pull.T @ gain)
         cost = 0.5 * (cost + cost.T)  # rounding grows without bound in the part that is not symmetric
         if offset == 0:
             gains[knot] = gain
     return gains
+
+
+@solver
+def invert(matrix: Matrix) -> None:
+    """In place, for a positive definite matrix. At this size LAPACK's overhead is most of its cost."""
+    for pivot in range(len(matrix)):
+        scale = 1.0 / matrix[pivot, pivot]
+        matrix[pivot, pivot] = 1.0
+        for column in range(len(matrix)):
+            matrix[pivot, column] *= scale
+        for row in range(len(matrix)):
+            if row != pivot:
+                factor, matrix[row, pivot] = matrix[row, pivot], 0.0
+                for column in range(len(matrix)):
+                    matrix[row, column] -= factor * matrix[pivot, column]

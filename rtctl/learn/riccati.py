@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtctl.control.tvlqr import invert
 from rtctl_safety.compiled import Matrix, Vector, solver
 
 MAX_ITERATIONS = 50
@@ -150,7 +151,7 @@ def _factor(stages: Stages, curvature: Matrix) -> Factors:
             for column in range(inputs):
                 inverse[row, column] = joint[states + row, states + column]
             inverse[row, row] += stages.change_cost[row] + curvature[stage, inputs + row]
-        _invert(inverse)
+        invert(inverse)
         np.dot(inverse, cross, gain)
         np.dot(cross.T, gain, correction)
         for row in range(states):
@@ -158,21 +159,6 @@ def _factor(stages: Stages, curvature: Matrix) -> Factors:
                 both = joint[row, column] + joint[column, row] - correction[row, column] - correction[column, row]
                 to_go[row, column] = to_go[column, row] = 0.5 * both
     return Factors(gains, inverses)
-
-
-@solver
-def _invert(matrix: Matrix) -> None:
-    """In place, for a positive definite matrix. At this size LAPACK's overhead is most of its cost."""
-    for pivot in range(len(matrix)):
-        scale = 1.0 / matrix[pivot, pivot]
-        matrix[pivot, pivot] = 1.0
-        for column in range(len(matrix)):
-            matrix[pivot, column] *= scale
-        for row in range(len(matrix)):
-            if row != pivot:
-                factor, matrix[row, pivot] = matrix[row, pivot], 0.0
-                for column in range(len(matrix)):
-                    matrix[row, column] -= factor * matrix[pivot, column]
 
 
 @solver

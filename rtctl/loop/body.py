@@ -5,7 +5,7 @@ from rtctl.control.tick import is_waiting, tick
 from rtctl.loop.arena import Shared
 from rtctl_drivers.link import Link, receive, send
 from rtctl_drivers.native import fence, monotonic, sleep_until
-from rtctl_safety.compiled import kernel
+from rtctl_safety.compiled import kernel, kernel_part
 from rtctl_safety.faults import NO_CHANNEL, Fault, clear, latch
 from rtctl_safety.modes import Event, Mode
 
@@ -41,7 +41,7 @@ def run_loop(controller: Controller, row: Row, shared: Shared, link: Link, locks
         _record(row, shared)
 
 
-@kernel
+@kernel_part
 def _await_sample(controller: Controller, link: Link, heard: float) -> bool:
     """The newest sample. After a stall the older ones are skipped, never answered in a burst."""
     head, answered = controller.sample.head, controller.command.head.sequence
@@ -54,7 +54,7 @@ def _await_sample(controller: Controller, link: Link, heard: float) -> bool:
     return head.sequence > answered
 
 
-@kernel
+@kernel_part
 def _await_order(controller: Controller, shared: Shared, link: Link) -> None:
     """In lockstep, time stands still while the service thinks, so that a seed gives identical trials."""
     desk = shared.desk
@@ -66,7 +66,7 @@ def _await_order(controller: Controller, shared: Shared, link: Link) -> None:
         fence()
 
 
-@kernel
+@kernel_part
 def _take_order(controller: Controller, shared: Shared) -> None:
     desk, order = shared.desk, controller.order
     orders, stops = desk.orders, desk.stops
@@ -82,7 +82,7 @@ def _take_order(controller: Controller, shared: Shared) -> None:
         latch(order.fault, Fault.RECORDER_BEHIND, NO_CHANNEL, float(behind), RING_TRIP * len(shared.ring))
 
 
-@kernel
+@kernel_part
 def _record(row: Row, shared: Shared) -> None:
     desk = shared.desk
     store(row, shared.ring[desk.written % len(shared.ring)])

@@ -1,16 +1,19 @@
 """How compiled code and the records that it works on are declared."""
 
+import contextlib
 import functools
 import hashlib
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Vector: TypeAlias = NDArray[Any]
@@ -40,6 +43,11 @@ def kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def kernel_part(function: Function) -> Function:
+    """A piece of a kernel that Python never calls. Leaving out its entry from Python shortens a cold start."""
+    return register_jitable(error_model="numpy", _nrt=False)(function)
+
+
 def solver(function: Function) -> Function:
     """Compile for work between trials, which may allocate."""
     return _compile(function, _nrt=True)
@@ -63,8 +71,18 @@ def _cache_folder(module: str) -> str:
             found[name], imported = _digest_and_imports(name)
             waiting += [other for other in imported if other in sys.modules]
     key = hashlib.sha256(repr(sorted(found.items())).encode()).hexdigest()[:16]
-    home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return str(Path(home, "rtctl", key))
+    return str(_cache_root() / key)
+
+
+def _cache_root() -> Path:
+    """A service account may have no home. Its cache is code, so it goes where nobody else can write."""
+    home = Path(os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    for root in (home / "rtctl", Path(tempfile.gettempdir(), f"rtctl-cache-{os.geteuid()}")):
+        with contextlib.suppress(OSError):
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if root.lstat().st_uid == os.geteuid() and os.access(root, os.W_OK):
+                return root
+    return Path(tempfile.mkdtemp(prefix="rtctl-cache-"))
 
 
 @functools.cache

@@ -72,9 +72,39 @@ def test_modules_that_import_each_other_still_get_a_cache(folder_after):
     assert folder_after("bystander") != folder_after("callee", "from rtctl_probe import caller\n")
 
 
-def test_the_cache_goes_where_the_user_says(folder_after, monkeypatch):
-    for variable, home in (("NUMBA_CACHE_DIR", "/numba"), ("XDG_CACHE_HOME", "/xdg"), ("HOME", "/home")):
-        monkeypatch.setenv(variable, home)
-    for variable, home in (("NUMBA_CACHE_DIR", "/numba"), ("XDG_CACHE_HOME", "/xdg"), ("HOME", "/home/.cache")):
-        assert folder_after("bystander").parent == Path(home, "rtctl")
+def test_the_cache_goes_where_the_user_says(folder_after, monkeypatch, tmp_path):
+    for variable, home in (("NUMBA_CACHE_DIR", "numba"), ("XDG_CACHE_HOME", "xdg"), ("HOME", "home")):
+        monkeypatch.setenv(variable, str(tmp_path / home))
+    for variable, home in (("NUMBA_CACHE_DIR", "numba"), ("XDG_CACHE_HOME", "xdg"), ("HOME", "home/.cache")):
+        assert folder_after("bystander").parent == tmp_path / home / "rtctl"
         monkeypatch.delenv(variable)
+
+
+def test_a_part_of_a_kernel_cannot_allocate_either(monkeypatch):
+    monkeypatch.setattr(compiled, "register_jitable", lambda **options: lambda function: (function, options))
+    assert compiled.kernel_part(blank) == (blank, {"error_model": "numpy", "_nrt": False})
+
+
+@pytest.fixture
+def homeless(tmp_path, monkeypatch):
+    """No cache can be made under the home, which is a file. Returns where the cache should go instead."""
+    (tmp_path / "home").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "home"))
+    monkeypatch.setattr(compiled.tempfile, "tempdir", str(tmp_path))
+    return tmp_path / f"rtctl-cache-{compiled.os.geteuid()}"
+
+
+def test_without_a_home_the_cache_is_in_a_private_temporary_folder(homeless):
+    assert compiled._cache_root() == compiled._cache_root() == homeless
+    assert homeless.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("flaw", ["someone else's", "read-only"])
+def test_a_cache_folder_that_is_not_ours_to_write_is_not_used(homeless, monkeypatch, flaw):
+    if flaw == "read-only":
+        monkeypatch.setattr(compiled.os, "access", lambda *_: False)
+    else:
+        monkeypatch.setattr(compiled.os, "geteuid", lambda: 12345)
+    root = compiled._cache_root()
+    assert root.parent == homeless.parent
+    assert root.name not in (homeless.name, "rtctl-cache-12345")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtctl_drivers.mechanism import Mechanism, mujoco_function
-from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, blank, kernel, record
+from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, blank, kernel, kernel_part, record
 
 _mj_step = mujoco_function("mj_step")
 
@@ -130,7 +130,7 @@ def advance(body: Body, time: float) -> bool:
     return warnings == 0
 
 
-@kernel
+@kernel_part
 def _time_out(body: Body) -> None:
     set_brake(body, False)
     for index in range(len(body.motors)):
@@ -138,7 +138,7 @@ def _time_out(body: Body) -> None:
             body.motors[index].command = 0.0
 
 
-@kernel
+@kernel_part
 def _drive_motors(body: Body) -> None:
     head, size = body.head, len(body.history)
     whole = int(head.delay_steps)

@@ -11,7 +11,7 @@ from rtctl_drivers.sim.injection import MAX_LATENESS_S, Injection, is_active, st
 from rtctl_drivers.sim.noise import STREAM, normal
 from rtctl_drivers.sim.person import draw_person, give_cue
 from rtctl_drivers.sim.physics import Body, advance, set_brake, write
-from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, kernel, record
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, kernel, kernel_part, record
 
 PLANT = record(
     seed=WHOLE,
@@ -126,14 +126,14 @@ def apply(plant: Plant, released: bool, command: Vector) -> None:
     write(plant.body, command)
 
 
-@kernel
+@kernel_part
 def _reseed(plant: Plant) -> None:
     """Each trial has its own stream, so it does not depend on how long the holds before it were."""
     plant.head.seeded = 1
     plant.head.stream = plant.head.seed + ((plant.head.trial + 1) << 32)
 
 
-@kernel
+@kernel_part
 def _begin_trial(plant: Plant) -> None:
     _reseed(plant)
     body, variation = plant.body, plant.head.variation
@@ -146,7 +146,7 @@ def _begin_trial(plant: Plant) -> None:
     set_brake(body, body.head.released != 0)
 
 
-@kernel
+@kernel_part
 def _any_active(faults: Records, kind: int, now: float) -> bool:
     found = False
     for index in range(len(faults)):
@@ -154,7 +154,7 @@ def _any_active(faults: Records, kind: int, now: float) -> bool:
     return found
 
 
-@kernel
+@kernel_part
 def _spoil(faults: Records, joint: int, value: float, previous: float, now: float) -> float:
     for index in range(len(faults)):
         fault = faults[index]
@@ -169,7 +169,7 @@ def _spoil(faults: Records, joint: int, value: float, previous: float, now: floa
     return value
 
 
-@kernel
+@kernel_part
 def _disturb(plant: Plant, now: float) -> None:
     body = plant.body
     if not len(plant.faults):
@@ -191,7 +191,7 @@ def _disturb(plant: Plant, now: float) -> None:
                 body.motors[motor].cap = abs(fault.size)
 
 
-@kernel
+@kernel_part
 def _spoil_frame(plant: Plant, now: float) -> None:
     head, past = plant.head, plant.past_commands
     head.frames += 1
