@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from rtctl.config.experiment import Experiment
 from rtctl.config.people import OwnLimits
 from rtctl.control.plan import SETTLE_S, trial_span
@@ -15,6 +17,7 @@ from rtctl.plan.planner import Planned, believed_model, plan_experiment
 from rtctl_safety.compiled import Records
 from rtctl_safety.errors import InputError, about
 
+LONGEST_STALL_S = 1.0  # no watchdog allows more
 OVERRUN = 1.1  # a trial is booked this much longer than planned, so that a slow one still fits under the cap
 
 
@@ -62,10 +65,10 @@ def booked_s(planned: Planned, slowed_first: bool) -> float:
 
 
 def lasted_s(planned: Planned, slowed_first: bool, ticks: Records) -> float:
-    """By the samples' sequence, which counts missed ticks too and outlives a broken clock."""
-    sequence = ticks[trial_span(ticks)]["sample"]["head"]["sequence"]
-    steps = float(sequence.max() - sequence.min()) if len(sequence) else 0.0
-    return steps * planned.cycle.step + slowed_first * _played_s(planned, SLOWED)
+    """On the rig's clock, so that missed ticks count too. Where a fault broke that clock, a tick counts as one."""
+    steps = np.diff(ticks[trial_span(ticks)]["sample"]["head"]["time"])
+    sound = (steps > 0) & (steps < LONGEST_STALL_S)
+    return float(np.where(sound, steps, planned.cycle.step).sum()) + slowed_first * _played_s(planned, SLOWED)
 
 
 @contextmanager

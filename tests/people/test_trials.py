@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+import numpy as np
 import pytest
 
 import rtctl
@@ -9,7 +10,9 @@ from rtctl import InputError, RunError, people
 from rtctl.cli import main
 from rtctl.control.plan import SETTLE_S
 from rtctl.logbook.book import Logbook
+from rtctl.logbook.segment import read_segment
 from rtctl.people.ledger import Ledger
+from rtctl.service.participation import lasted_s
 from rtctl_safety.modes import Mode
 from tests.rigs import write_experiment
 from tools.campaign_drivers import install
@@ -60,6 +63,15 @@ def test_a_faulted_trial_counts_and_nothing_passes_the_cap(experiment, tmp_path)
 def test_a_paced_trial_starts_only_if_its_longest_wait_fits_under_the_cap(experiment):
     with pytest.raises(RunError, match="would pass the cap of 20 s"):
         run(experiment({"phase.source": "pace", "phase.timeout_s": 19}, max_exposure_s=20), 1)
+
+
+def test_missed_ticks_count_as_exposure(experiment, tmp_path):
+    with rtctl.Session(experiment(), tmp_path / "book", in_process=True) as session:
+        session.arm()
+        ticks = read_segment(session.book.folder, session.book.file(session.run_trial().file)).ticks
+    thinned = np.delete(ticks, range(300, 310))
+    thinned["sample"]["head"]["sequence"] = range(len(thinned))
+    assert lasted_s(session.planned, False, thinned) == pytest.approx(people.overview("P07")["total"]["exposure_s"])
 
 
 def test_nothing_moves_during_a_rest(experiment, tmp_path):
