@@ -2,7 +2,7 @@
 
     python -m tools.bench_learning [POINT ...] [--seeds 0 1 2 3 4] [--rigs FOLDER]
 
-The points are swing, varied, slow-link, flexible, saturated, warm-start, acrobot, position and file.
+The points are swing, recorded, varied, slow-link, flexible, saturated, warm-start, acrobot, position and file.
 All of them take about half an hour of one core. tools/bench_learning_time.py measures the update's cost.
 """
 
@@ -65,6 +65,13 @@ class Points:
             Figure("trials 21 to 30, µrad", MICRO * rms(errors[21:]), 7),
             Figure("best PD-type, µrad", MICRO * rival),
             Figure("over the best PD-type", rms(errors[21:]) / rival, 0.5),
+        ]
+
+    def recorded(self, folder: Path, seed: int) -> list[Figure]:
+        errors = campaign(self._rigs / "arm7/recorded.toml", folder / "a", 6, seed).errors
+        return [
+            Figure("trial 0, µrad", MICRO * errors[0]),
+            Figure("trial 0 over trial 5", errors[0] / errors[5], least=30),
         ]
 
     def varied(self, folder: Path, seed: int) -> list[Figure]:

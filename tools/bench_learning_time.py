@@ -66,6 +66,7 @@ def measure(folder: Path, seed: int) -> list[Figure]:
         Figure("the slowest, which also fits the model, s", max(short)),
         Figure("rows of the cycle, for a motion ten times as long", more_rows / rows),
         Figure("time, for a motion ten times as long", sum(long) / sum(short), 12),
+        Figure("the same per row", sum(long) / sum(short) * rows / more_rows, 1.2),
     ]
 
 

@@ -4,6 +4,11 @@ import numpy as np
 import pytest
 
 import rtctl
+from rtctl.config.experiment import load_experiment
+from rtctl.learn.learner import Learner
+from rtctl.learn.observation import Observation
+from rtctl.plan.planner import plan_experiment
+from rtctl.simulation.rehearsal import Start
 from tests.learn.campaigns import fault, learn
 from tests.rigs import arm, write_experiment
 
@@ -17,6 +22,21 @@ def test_a_push_is_not_learned(tmp_path, trial, time_s):
     assert np.abs(run.tables[trial + 1] - run.tables[trial]).max() < 0.05
     assert run.errors[trial + 1 :].max() < run.errors[0] / 300
     assert "rollback" not in run.kinds
+
+
+def test_a_bad_start_is_not_learned(tmp_path):
+    path = write_experiment(tmp_path, {"learning.law": "norm-optimal"})
+    planned = plan_experiment(path, load_experiment(path))
+    table, start = planned.baseline, Start(planned.start + 0.05, planned.baseline[0])
+
+    def step(run_from, said_to_be):
+        trial = Learner(planned).belief.rehearse(table, run_from)
+        seen = Observation(planned.gate.reference - trial.positions, trial.commands, np.ones(len(table)), said_to_be)
+        return Learner(planned).learn(0, 0, lambda _: table, seen).table
+
+    perfect = Start(planned.start, table[0])
+    usual = step(perfect, perfect)
+    assert np.abs(step(start, start) - usual).max() < 0.01 * np.abs(step(start, perfect) - usual).max()
 
 
 def test_a_push_in_the_first_trial_is_soon_forgotten(tmp_path):
