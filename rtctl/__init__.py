@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from rtctl.analysis.participant_data import export_participant as export_participant
     from rtctl.analysis.repetitions import repetitions as repetitions
     from rtctl.analysis.status import status as status
+    from rtctl.prepare.follow import follow as follow
+    from rtctl.prepare.optimise import optimise as optimise
+    from rtctl.prepare.plot import plot_plan as plot_plan
+    from rtctl.prepare.starter import init as init
     from rtctl.replay.exact import replay_logbook as replay_logbook
     from rtctl.service.file_mode import export_command as export_command
     from rtctl.service.file_mode import import_trial as import_trial
@@ -38,6 +42,10 @@ _HOMES = {
     "export_policy": "rtctl.service.policy_file",
     "import_policy": "rtctl.service.policy_file",
     "import_trial": "rtctl.service.file_mode",
+    "follow": "rtctl.prepare.follow",
+    "init": "rtctl.prepare.starter",
+    "optimise": "rtctl.prepare.optimise",
+    "plot_plan": "rtctl.prepare.plot",
     "repetitions": "rtctl.analysis.repetitions",
     "replay_logbook": "rtctl.replay.exact",
     "reset": "rtctl.service.rollback",

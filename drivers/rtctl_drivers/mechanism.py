@@ -13,6 +13,7 @@ from mujoco import _functions
 from numba import types
 
 from rtctl_drivers.driver import Channel
+from rtctl_drivers.gripper import weld_gripper
 from rtctl_drivers.native import ADDRESS, external
 from rtctl_safety.errors import InputError
 
@@ -41,6 +42,7 @@ class Mechanism:
     commanded: tuple[Channel, ...]
     driven: tuple[int, ...]  # the joint of each command
     controls: tuple[int, ...]  # the MuJoCo control of each command
+    welded: tuple[str, ...] = ()  # a gripper's joints, which are left as modelled
 
     @property
     def names(self) -> list[str]:
@@ -68,6 +70,8 @@ def load_mechanism(path: Path, mode: CommandMode) -> Mechanism:
     try:
         spec = _parse(path)
         model = spec.compile()
+        welded = weld_gripper(spec, model)
+        model = spec.compile() if welded else model
         measured = tuple(_joint_channel(model, joint) for joint in range(model.njnt))
         if not 0 < len(measured) <= MAX_JOINTS:
             raise InputError(f"it has {len(measured)} joints, and rtctl takes 1 to {MAX_JOINTS}")
@@ -81,7 +85,7 @@ def load_mechanism(path: Path, mode: CommandMode) -> Mechanism:
             model = _with_ideal_motors(spec, model, actuators)
     except (ValueError, InputError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from error
-    return Mechanism(spec, model, measured, commanded, tuple(actuators), controls)
+    return Mechanism(spec, model, measured, commanded, tuple(actuators), controls, tuple(welded))
 
 
 def _parse(path: Path) -> Any:

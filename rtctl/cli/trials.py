@@ -54,17 +54,21 @@ def demo(
     print(f"Error by trial is plotted in {logbook / 'error.png'}", file=sys.stderr if json else sys.stdout)
 
 
-def check(experiment: Path, *, json: bool = False) -> None:
+def check(experiment: Path, *, plot: Path | None = None, json: bool = False) -> None:
     """Validate, plan and rehearse an experiment without moving anything.
 
     Parameters
     ----------
     experiment
         The TOML file.
+    plot
+        Draw the plan against its limits into this PNG, SVG or PDF file.
     json
         Print the findings as JSON.
     """
     found = rtctl.check(experiment)
+    if plot:
+        rtctl.plot_plan(experiment, plot)
     if json:
         print_json(found)
         return
@@ -79,6 +83,8 @@ def check(experiment: Path, *, json: bool = False) -> None:
             + ("not driven" if effort is None else f"peak feedforward {effort:.3g}")
             + f", within {found['smoothed_by'][name]:.2g} of the file's samples"
         )
+    if found["welded_joints"]:
+        print(f"  the gripper is carried as a rigid load: {', '.join(found['welded_joints'])} stay as modelled")
     if found["contraction"] is not None:
         print(f"contraction margin {found['contraction']:.2f} before any fit (below 1, updates shrink the error)")
 

@@ -47,6 +47,11 @@ class Solver:
         self._shape = (len(stages.diagonal), 2 * len(stages.change_cost))
         self._free = _factor(stages, np.zeros(self._shape))
 
+    @property
+    def gains(self) -> Matrix:
+        """K in u = -K x, where no bound is met."""
+        return self._free.gains
+
     def solve(self, linear: Matrix, lower: Matrix, upper: Matrix, tolerance: float = 1e-4) -> Solution:
         """`linear` is q by stage. The bounds are finite, and shaped like the solution.
 

@@ -78,10 +78,13 @@ class Recording:
             )
         return first
 
+    def marker_columns(self, name: str) -> list[str]:
+        joiner = next((joiner for joiner in ("_t", "_", " ") if f"{name}{joiner}x" in self), ".")
+        return [f"{name}{joiner}{axis}" for axis in "xyz"]
+
     def marker(self, name: str, unit: str | None = None) -> Floats:
         """A marker's x, y and z in metres (samples x 3), NaN where hidden. `unit` overrides the file's."""
-        suffixes = next((s for s in ("_t", "_", " ") if f"{name}{s}x" in self), ".")
-        axes = [self.channel(f"{name}{suffixes}{axis}") for axis in "xyz"]
+        axes = [self.channel(column) for column in self.marker_columns(name)]
         for axis in axes:
             if (unit or axis.unit) not in TO_SI["m"]:
                 raise InputError(

@@ -9,11 +9,13 @@ from rtctl.config.experiment import Experiment
 from rtctl.model.dynamics import Model, Trajectory
 from rtctl.motion import Motion
 from rtctl.plan import moves
+from rtctl.plan.descent import descend
 from rtctl.plan.feasibility import COMFORT, Envelope
 from rtctl.plan.limits import build_limits
 from rtctl.plan.resample import Curve, widest_of_unit
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
+from rtctl_safety.limits import Quantity
 
 JOIN_SPANS_S = (0.3, 0.5, 0.2, 0.8, 0.1, 1.3, 0.05, 2.0, 3.0)  # in order of preference
 REST_S = 0.15
@@ -111,8 +113,17 @@ def _return(envelope: Envelope, start: Vector, goal: Vector, motion: Trajectory,
     """No faster than the motion itself, which the operator has chosen."""
     fastest = widest_of_unit(np.abs(motion.velocities).max(axis=0), _units(envelope.model)) + 1e-9
     allowed = RETURN_SPEED_SHARE * envelope.limits.measured["speed"]
+    speed, drives = np.minimum(fastest, allowed), envelope.limits.commanded
+    holding = envelope.feedforward(moves.minimum_jerk(start, goal, 1e6, 100), 1e4)
+    is_too_weak = ((holding < COMFORT * drives["lower"]) | (holding > COMFORT * drives["upper"])).any()
+    descent = (
+        descend(envelope, start, goal, period) if is_too_weak and drives["quantity"][0] == Quantity.TORQUE else None
+    )
+    if descent is not None and envelope.violation(descent, period) is None:
+        brake = _join_to_rest(envelope, descent.rows(-1), period, 0.0, 1)
+        return moves.join(descent, brake, fitting_move(envelope, brake.positions[-1], goal, speed, period))
     try:
-        return fitting_move(envelope, start, goal, np.minimum(fastest, allowed), period)
+        return fitting_move(envelope, start, goal, speed, period)
     except InputError as error:
         raise InputError(f"on the straight way back to the start, {error}") from error
 

@@ -45,6 +45,13 @@ def park_pose(planned: Planned) -> Vector | None:
     return None if park is None else np.array(per_joint(park, planned.names, "stop.park", start), float)
 
 
+def can_run_slowed(planned: Planned) -> bool:
+    """A motion that needs its momentum, such as a swing-up, has only one speed."""
+    cycle, envelope = planned.cycle, Envelope(planned.model, planned.limits)
+    commands, drives = envelope.feedforward(cycle.motion.slowed(SLOWED), cycle.step * SLOWED), planned.limits.commanded
+    return planned.returns and bool(((commands >= drives["lower"]) & (commands <= drives["upper"])).all())
+
+
 def slowed(planned: Planned) -> Plan:
     """The whole cycle at half speed, for a reference that this hardware has not run before."""
     cycle = planned.cycle

@@ -100,13 +100,17 @@ def believed_model(experiment: Experiment) -> Model:
     )
 
 
-def plan_experiment(path: Path, experiment: Experiment) -> Planned:
-    model = believed_model(experiment)
+def load_reference(experiment: Experiment, model: Model) -> Motion:
     joints = [
         JointSpec(joint.name, "m" if joint.unit == "m" else "rad", joint.lower, joint.upper)
         for joint in model.mechanism.measured
     ]
-    source = load_motion(experiment.reference, joints)
+    return load_motion(experiment.reference, joints)
+
+
+def plan_experiment(path: Path, experiment: Experiment) -> Planned:
+    model = believed_model(experiment)
+    source = load_reference(experiment, model)
     with about(path):
         draft = Draft.of(experiment, model, source)
         envelope = draft.envelope

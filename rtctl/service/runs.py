@@ -46,6 +46,7 @@ def check(experiment: str | Path) -> dict[str, Any]:
         "peak_velocity": dict(zip(planned.names, speeds.tolist(), strict=True)),
         "peak_feedforward": dict(zip(mechanism.driven_names, efforts.tolist(), strict=True)),
         "smoothed_by": dict(zip(planned.names, planned.departure.tolist(), strict=True)),
+        "welded_joints": list(mechanism.welded),
         "contraction": learner.contraction(),
     }
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from rtctl.learn.lesson import Lesson
 from rtctl.logbook.entries import Decision, Trial
+from rtctl.plan.homing import can_run_slowed
 from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
 from rtctl.service.events import Listener
 from rtctl.service.interrupts import uninterrupted
@@ -172,7 +173,7 @@ class Session:
 
     @property
     def _must_run_slowed(self) -> bool:
-        return not self.device.simulated and self.planned.returns and not self.book.fact("has_run_slowed")
+        return not (self.device.simulated or self.book.fact("has_run_slowed")) and can_run_slowed(self.planned)
 
     def _connect(
         self, seed: int, lockstep: bool, admit: Callable[[Description], None] | None

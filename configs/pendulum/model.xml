@@ -1,0 +1,10 @@
+<mujoco model="pendulum">
+  <worldbody>
+    <body name="rod">
+      <inertial pos="0 0 -.5" mass="0.57" diaginertia="0.0005 0.0005 0.0005"/>
+      <joint name="pivot" axis="0 1 0" damping="0.1"/>
+      <geom type="capsule" size=".015" fromto="0 0 0 0 0 -.5" contype="0" conaffinity="0" mass="0"/>
+    </body>
+  </worldbody>
+  <actuator><motor name="pivot" joint="pivot" ctrlrange="-3 3"/></actuator>
+</mujoco>

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+import rtctl
+from rtctl.cli import main
+from rtctl_drivers.mechanism import load_mechanism
+from tests.rigs import arm, swing, write_experiment, write_motion
+
+SERVO = '<position joint="{}" kp="200" kv="8" forcerange="-20 20"/>'
+FINGERS = "".join(
+    f'<body name="{side}" pos="0 0 -0.3"><joint name="{side}" type="slide" axis="1 0 0" range="0 0.04"/>'
+    '<geom size="0.01" mass="{mass}" contype="0" conaffinity="0"/></body>'
+    for side in ("left", "right")
+)
+TIES = """<tendon><fixed name="split"><joint joint="left" coef="0.5"/><joint joint="right" coef="0.5"/></fixed></tendon>
+<equality><joint joint1="left" joint2="right"/></equality><keyframe><key qpos="0 0 0.04 0.04" ctrl="0 0 1"/></keyframe>
+<actuator><position tendon="split" kp="100"/></actuator></mujoco>"""
+
+
+def with_gripper(mass):
+    return arm(2, actuator=SERVO).replace("<site", FINGERS.format(mass=mass) + "<site").replace("</mujoco>", TIES)
+
+
+@pytest.mark.parametrize("mode", ["torque", "position"])
+def test_what_init_writes_passes_the_check_from_any_folder(tmp_path, mode):
+    folder = tmp_path / 'my "rig" é'
+    write_experiment(folder, joints=2, model=arm(2, actuator=SERVO))
+    out = tmp_path / "new.toml"
+    assert rtctl.init(folder / "model.xml", folder / "motion.csv", out, mode) == []
+    assert rtctl.check(out)["motion_s"] == pytest.approx(0.6)
+    with pytest.raises(rtctl.InputError, match="exists already"):
+        rtctl.init(folder / "model.xml", folder / "motion.csv", out)
+
+
+def test_a_guessed_column_moves_nothing_until_it_is_confirmed(tmp_path):
+    write_experiment(tmp_path, joints=2)
+    write_motion(tmp_path / "motion.csv", *swing(2), ["r_shoulder", "r_elbow"])
+    out = tmp_path / "new.toml"
+    assert rtctl.init(tmp_path / "model.xml", tmp_path / "motion.csv", out) == ["reference.columns for shoulder, elbow"]
+    with pytest.raises(rtctl.InputError, match="no column 'shoulder'"):
+        rtctl.check(out)
+    out.write_text(out.read_text().replace('# "', '"'))
+    assert set(rtctl.check(out)["peak_velocity"]) == {"shoulder", "elbow"}
+
+
+def test_check_draws_the_plan_with_its_limits(tmp_path):
+    assert main(["check", str(write_experiment(tmp_path, joints=2)), "--plot", str(tmp_path / "plan.png")]) == 0
+    red, green, blue = np.moveaxis(imread(tmp_path / "plan.png")[..., :3], 2, 0)
+    assert ((red > 0.7) & (green < 0.4)).sum() > 500
+    assert ((blue > 0.6) & (red < 0.3)).sum() > 500
+
+
+def test_a_servo_arm_with_a_gripper_runs_in_torque_mode_as_it_is(tmp_path):
+    path = write_experiment(tmp_path, joints=2, model=with_gripper(0.05))
+    assert rtctl.check(path)["welded_joints"] == ["left", "right"]
+    assert load_mechanism(tmp_path / "model.xml", "torque").model.body_mass.sum() == pytest.approx(2.1)
+    assert rtctl.run(path, tmp_path / "book", 1, in_process=True)[0].rms_error < 0.01
+
+
+def test_a_tied_part_that_is_most_of_the_robot_is_not_taken_for_a_gripper(tmp_path):
+    with pytest.raises(rtctl.InputError, match="does not act on one joint"):
+        rtctl.check(write_experiment(tmp_path, joints=2, model=with_gripper(2.0)))
