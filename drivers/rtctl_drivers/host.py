@@ -79,12 +79,13 @@ class Host:
         report.fault = self._supervisor.monitor.head.fault
         self._feeds: list[Feed] = []
         self._outputs, self._switched = self._sample.row["head"]["outputs"], 0
-        self._free_signals = self._supervisor.sample.signals[len(driver.describe().signals) :]
+        self._signals_taken = len(driver.describe().signals)
         driver.attach(self._sample, self._inbox)
 
     def listen_to(self, socket: zmq.Socket[bytes], channels: int) -> None:
-        self._feeds.append(new_feed(socket, self._free_signals[:channels]))
-        self._free_signals = self._free_signals[channels:]
+        host, own = self._supervisor, slice(self._signals_taken, self._signals_taken + channels)
+        self._feeds.append(new_feed(socket, host.sample.signals[own], host.limits.signals[own]))
+        self._signals_taken += channels
 
     def run(self, socket: zmq.Socket[bytes]) -> None:
         supervisor, link = self._supervisor, new_link(socket, self._sample, self._inbox)
@@ -153,7 +154,7 @@ def compile_host() -> None:
     offer_in_lockstep(supervisor, link)
     await_in_lockstep(supervisor, link)
     _decide(supervisor)
-    listen(new_feed(None, supervisor.sample.signals), 0.0)
+    listen(new_feed(None, supervisor.sample.signals, supervisor.limits.signals), 0.0)
     note_silence(supervisor, 0.0, True)
     latch(supervisor.monitor.head.fault, Fault.DEVICE.value, NO_CHANNEL, 0.0, 0.0)
 

@@ -33,15 +33,7 @@ from rtctl_safety.monitor import (
     spend_heat,
 )
 from rtctl_safety.signals import check_signals
-from rtctl_safety.stopping import (
-    REST_TIME,
-    Stopping,
-    begin_stop,
-    idle_command,
-    new_stopping,
-    stop_command,
-    uses_feedback,
-)
+from rtctl_safety.stopping import REST_TIME, Stopping, begin_stop, idle_command, new_stopping, stop_command
 
 RUNAWAY_REST_SPEEDS = 8.0  # in a healthy stop, one joint's braking speeds up another a little
 LOWER_AT_HEAT = 0.95  # of the budget: the rest is for the way down
@@ -217,7 +209,7 @@ def _stop(host: Supervisor) -> None:
         _lower(host)
     applied = host.sample.applied
     over = stop_command(limits, host.stopping, monitor.estimates, monitor.head.elapsed, applied, host.wanted)
-    blind = blinds_feedback(monitor.head.fault.code) and (limits.rig.stop != Stop.FADE or uses_feedback(limits, 0))
+    blind = blinds_feedback(monitor.head.fault.code) and limits.rig.stop != Stop.FADE
     down = head.lowered >= LOWERING_S[0 if host.stopping.head.rested >= REST_TIME else 1]
     if blind or down or (over and not head.drops) or (head.catches and _is_running_away(host)):
         head.drive = Drive.OFF

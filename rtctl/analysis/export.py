@@ -1,5 +1,6 @@
 """A trial as a table, one row per tick."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from rtctl.analysis.output import write_columns, writing
 from rtctl.control.plan import Stage, trial_span
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.imported import is_imported, read_imported
-from rtctl.logbook.segment import read_segment
+from rtctl.logbook.segment import Segment, read_segment
 from rtctl_safety.errors import InputError
 
 
@@ -20,9 +21,12 @@ def trial_table(logbook: str | Path, trial: int) -> dict[str, NDArray[Any]]:
         entry = book.file(book.trial(trial).file)
         if is_imported(entry.path):
             return read_imported(book.folder, entry)
-        segment = read_segment(book.folder, entry)
+        metrics = book.trial(trial).metrics
+        segment = _stride(book, metrics) if "sequences" in metrics else read_segment(book.folder, entry)
         names, driven = book.fact("names"), book.fact("driven")
     span = trial_span(segment.ticks) if segment else slice(0, 0)
+    if segment and "sequences" in metrics:
+        span = slice(0, len(segment.ticks))
     if segment is None or span.stop - span.start < 2:
         raise InputError(f"{logbook}: trial {trial} ended before any tick of it was saved")
     # A round trip is known only when it is over, so the next sample carries it, and the last tick has none.
@@ -51,6 +55,14 @@ def trial_table(logbook: str | Path, trial: int) -> dict[str, NDArray[Any]]:
         if simulated:
             table[f"{name}.true_position"] = sample["truth"]["positions"]["value"][:, joint]
     return table
+
+
+def _stride(book: Logbook, metrics: dict[str, Any]) -> Segment:
+    """From its event to the next, out of all the files that it spans."""
+    parts = [part for name in metrics["files"] if (part := read_segment(book.folder, book.file(name)))]
+    ticks, (first, last) = np.concatenate([part.ticks for part in parts]), metrics["sequences"]
+    sequences = ticks["sample"]["head"]["sequence"]
+    return replace(parts[0], ticks=ticks[(first <= sequences) & (sequences <= last)])
 
 
 def export(logbook: str | Path, trial: int, out: str | Path) -> None:

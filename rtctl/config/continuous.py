@@ -36,7 +36,7 @@ class TorqueProfile(Section):
 class CyclePhase(Section):
     follow_tempo: bool = True  # stretch the profile to the recent cycles' length
     max_tempo_change: TempoChange = 0.12  # from those cycles; a cycle beyond it is rejected
-    fade_s: Annotated[float, Field(ge=0.05, le=5)] = 0.25
+    fade_s: Annotated[float, Field(ge=0.05, le=0.5)] = 0.25  # any longer, and a person who stops is pushed again
     timeout_s: Positive = 60.0  # without a valid cycle, the run ends
 
 
@@ -84,7 +84,6 @@ class CycleLimits(Section):
 
 
 class CycleStop(Section):
-    time_s: Annotated[float, Field(gt=0, le=2)] = 0.1
     input: str | None = None
 
 

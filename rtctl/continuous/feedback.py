@@ -16,6 +16,7 @@ CHANNELS = 3
 STRETCH, ANGLE, SPEED, JOINT_SPEED, JOINT_ACCELERATION, JOINT_JERK, MOTION_STATES = range(7)
 MAX_DELAY_TICKS = 50
 MOTOR_DOUBT = 0.15  # of the joint's speed: how far the motor may be from its model
+SPRING_DOUBT = 0.1  # the same for the spring, or the observer would trust its model over the torque sensor
 SPEED_NOISE = 0.003  # of the joint's speed
 RESPONSE_LAG = 1.5  # over the bandwidth: how long the loop takes to answer, beyond the delay
 
@@ -29,16 +30,13 @@ class LegDesign(NamedTuple):
     observer: Matrix  # from (states, last command) to (command, states)
     authority: Vector  # the change of feedforward that shifts the torque by one unit
     lead: float | None  # how long that takes
-    softest_gain: float  # a proportional gain that is safe to stop with
 
 
 def plain_design(feedback: TorqueFeedback, rows: int) -> LegDesign:
     gains = np.zeros((rows, 1, 2 * CHANNELS))
     gains[:, 0, 0], gains[:, 0, 2] = feedback.proportional, feedback.damping
     gains[:, 0, CHANNELS + 1] = -feedback.angle_feedforward  # the error is minus the joint's speed
-    return LegDesign(
-        np.zeros(rows), np.zeros(rows), gains, np.zeros((1, 1)), gains[:, 0, 0], None, 0.5 * gains[0, 0, 0]
-    )
+    return LegDesign(np.zeros(rows), np.zeros(rows), gains, np.zeros((1, 1)), gains[:, 0, 0], None)
 
 
 def observer_design(spring: Spring, bandwidth: float, torque: Vector, step: float) -> LegDesign:
@@ -59,9 +57,8 @@ def observer_design(spring: Spring, bandwidth: float, torque: Vector, step: floa
     gains[:, :, 0] /= stiffness[:, None]
     speed = _slope(stretch, step)
     feedforward = np.roll(speed + spring.lag_s * _slope(speed, step), -round(spring.delay_s / step))
-    lateness = spring.delay_s + spring.lag_s
-    lead, softest = spring.delay_s + RESPONSE_LAG / bandwidth, 0.6 / lateness / stiffness.max()
-    return LegDesign(feedforward, speed, gains, observer, regulate[0, STRETCH] / stiffness, lead, softest)
+    lead = spring.delay_s + RESPONSE_LAG / bandwidth
+    return LegDesign(feedforward, speed, gains, observer, regulate[0, STRETCH] / stiffness, lead)
 
 
 def _plant(spring: Spring, step: float) -> tuple[Matrix, Matrix, Vector]:
@@ -102,7 +99,8 @@ def _kalman_gain(spring: Spring, a: Matrix, step: float) -> Matrix:
     noise = np.diag([spring.torque_noise / spring.stiffness, spring.angle_noise, SPEED_NOISE * spring.joint_speed]) ** 2
     upset = np.zeros(len(a))
     upset[JOINT_JERK] = 3 * spring.joint_speed**2 * 2 * np.pi * spring.joint_bandwidth_hz * step
-    upset[SPEED], upset[STRETCH] = (MOTOR_DOUBT * spring.joint_speed * step / spring.lag_s) ** 2, 1e-8 * noise[0, 0]
+    upset[SPEED] = (MOTOR_DOUBT * spring.joint_speed * step / spring.lag_s) ** 2
+    upset[STRETCH] = (SPRING_DOUBT * spring.joint_speed * step) ** 2
     sensed, scale = np.eye(CHANNELS, len(a)), noise[0, 0]
     doubt = solve_discrete_are(a.T, sensed.T, np.diag(upset) / scale, noise / scale) * scale
     return doubt @ sensed.T @ np.linalg.inv(sensed @ doubt @ sensed.T + noise)

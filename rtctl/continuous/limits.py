@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rtctl.config.continuous import ContinuousExperiment
-from rtctl.continuous.feedback import CHANNELS, LegDesign
+from rtctl.continuous.feedback import CHANNELS
 from rtctl.people import own_ranges
 from rtctl.plan.limits import WATCHDOG_S, WATCHDOG_TICKS
 from rtctl_safety.compiled import Matrix
@@ -15,13 +15,13 @@ from rtctl_safety.limits import Limits, Quantity, Stop, blank_limits
 RATE_FILTER_S = 0.005
 
 
-def build_limits(experiment: ContinuousExperiment, design: LegDesign) -> Limits:
+def build_limits(experiment: ContinuousExperiment) -> Limits:
     settings, legs = experiment.limits, len(experiment.legs)
     limits = blank_limits(CHANNELS * legs, legs)
     rig, measured, commanded = limits.rig, limits.measured, limits.commanded
     rig.period, rig.rate_filter = 1 / experiment.rate_hz, RATE_FILTER_S
     rig.watchdog = rig.reaction = settings.watchdog_s or max(WATCHDOG_S, WATCHDOG_TICKS * rig.period)
-    rig.stop, rig.stop_time = Stop.FADE, experiment.stop.time_s
+    rig.stop, rig.stop_time = Stop.FADE, rig.period  # the device goes limp at once
     rig.box_lower, rig.box_upper = (-math.inf,) * 3, (math.inf,) * 3
     measured[:] = math.inf
     measured["lower"] = -math.inf
@@ -40,9 +40,6 @@ def build_limits(experiment: ContinuousExperiment, design: LegDesign) -> Limits:
     commanded["lower"], commanded["upper"] = -settings.command, settings.command
     commanded["rise"] = commanded["fall"] = settings.command_rate
     commanded["continuous"] = commanded["heat"] = math.inf
-    for leg in range(legs):  # the motor follows the joint, and unloads the spring
-        limits.stop_stiffness[leg, CHANNELS * leg] = design.softest_gain
-        limits.stop_damping[leg, CHANNELS * leg + 1] = -1.0
     return limits
 
 

@@ -124,7 +124,7 @@ def plan_gait(path: Path, experiment: ContinuousExperiment) -> Gait:
             design = observer_design(experiment.model, experiment.feedback.bandwidth_rad_s or 0.0, torque, step)
         else:
             design = plain_design(experiment.feedback, len(torque))
-        limits = build_limits(experiment, design)
+        limits = build_limits(experiment)
         roles = {leg.event: Role.LOGGED for leg in experiment.legs}  # without events, assistance fades by itself
         signals = Signals.of(roles, experiment.stop.input, experiment.sensors, limits.rig.watchdog)
         wiring = _wire(experiment, design, signals, len(torque))
@@ -167,6 +167,7 @@ def _wire(experiment: ContinuousExperiment, design: LegDesign, signals: Signals,
         pacers=np.array([(signals.names.index(leg.event), leg.threshold) for leg in experiment.legs], PACER),
         measured_groups=np.repeat(np.arange(legs), CHANNELS),
         command_groups=np.arange(legs),
+        is_speed=np.tile([0, 0, 1], legs),
         pulses=pulses(experiment.outputs, 0.0, rows / experiment.rate_hz),
         observer=observer,
     )

@@ -1,5 +1,7 @@
 """Moves the setpoint along the plan, at the phase that time, a person's pace or each leg's events give."""
 
+import math
+
 from rtctl.control.circular import LONGEST, advance_legs, begin_circle, look_up_legs, offer_tables
 from rtctl.control.controller import Controller
 from rtctl.control.pacing import advance_pacing, begin_pacing, played_tempo
@@ -68,6 +70,9 @@ def _follow_person(controller: Controller, plan: Plan) -> float:
     step = advance_pacing(wiring, pacing, controller.sample.signals, monitor.time, monitor.elapsed, played, span)
     if pacing.waited > wiring.head.patience:
         latch(monitor.fault, Fault.NO_PACE, NO_CHANNEL, pacing.waited, wiring.head.patience)
+    age, max_age = monitor.time - pacing.read_at, controller.limits.signals[wiring.pacers[0].signal].max_age
+    if max_age < age < math.inf:  # the driver host sees to silence, but this signal may be sending NaN
+        latch(monitor.fault, Fault.SIGNAL_LOST, NO_CHANNEL, age, max_age)
     # Around the motion the rig is at rest, and what was learned there holds it up at any tempo.
     ramp = min(max(min(memory.phase, duration(plan) - memory.phase) / plan.head.motion_start, 0.0), 1.0)
     memory.tempo = 1.0 + ramp * ((played_tempo(wiring, pacing) if played < span else pacing.speed) - 1.0)

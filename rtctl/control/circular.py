@@ -12,6 +12,7 @@ STEADY_CYCLES = 2  # in a row, before assistance comes back
 LONGEST, SHORTEST = 1.4, 0.6  # of the table's own length, for any cycle
 BOUNCE = 0.15  # of a cycle: an event this soon after another is the same one
 PERIOD_MEMORY = 0.8
+WITHDRAWN = -1  # as a credit: assistance fades now, and stays away until the rig is armed again
 CARRY_S = 0.03  # how soon a step at a boundary is smoothed away
 
 # All of it is recorded with each tick.
@@ -58,8 +59,10 @@ def begin_circle(circle: Circle, now: float) -> None:
 def offer_tables(circle: Circle, plan: Plan) -> None:
     """Each leg that the plan names takes its table at its next event."""
     for index in range(len(circle.legs)):
-        if plan.head.legs >> index & 1:
-            leg = circle.legs[index]
+        leg = circle.legs[index]
+        if plan.head.credit == WITHDRAWN:
+            leg.pending, leg.credit = 0, WITHDRAWN
+        elif plan.head.legs >> index & 1:
             leg.pending, leg.next_level, leg.next_command = 1, plan.head.level, plan.head.command
             leg.next_credit = plan.head.credit
 
@@ -68,15 +71,15 @@ def offer_tables(circle: Circle, plan: Plan) -> None:
 def advance_legs(
     wiring: Wiring, circle: Circle, plan: Plan, signals: Records, now: float, elapsed: float, allowed: bool
 ) -> bool:
-    """Returns whether a cycle has begun on any leg."""
-    length, turned = plan.head.rows * plan.head.step, False
+    """Returns whether the service is due: a cycle has begun on any leg, or withdrawn assistance has faded."""
+    length, turned, faded = plan.head.rows * plan.head.step, False, True
     for index in range(len(circle.legs)):
         leg, pacer = circle.legs[index], wiring.pacers[index]
         signal = signals[pacer.signal]
         leg.turned = 0
         if rises(leg, signal.value, pacer.threshold):
             _on_event(wiring, leg, min(now, signal.time), length)
-        leg.credit -= leg.turned
+        leg.credit -= leg.turned if leg.credit > 0 else 0
         if leg.turned and leg.pending:
             _take_table(wiring, circle, plan, index)
         since = now - leg.began
@@ -85,8 +88,9 @@ def advance_legs(
         leg.phase = since * _tempo(wiring, leg, length)
         goal = leg.wanted_level if allowed and leg.credit > 0 and leg.steady >= STEADY_CYCLES else 0.0
         leg.level += min(max(goal - leg.level, -elapsed / wiring.head.fade), elapsed / wiring.head.fade)
-        turned |= leg.turned != 0
-    return turned
+        turned |= leg.turned != 0 and leg.credit != WITHDRAWN
+        faded &= leg.credit == WITHDRAWN and leg.level == 0.0
+    return turned or faded
 
 
 @kernel_part
@@ -135,7 +139,8 @@ def look_up_legs(wiring: Wiring, circle: Circle, plan: Plan, elapsed: float, set
     for channel in range(len(setpoint.targets)):
         leg, target = circle.legs[wiring.measured_groups[channel]], setpoint.targets[channel]
         row, after, part = _around(leg.phase, head.step, head.rows)
-        value = leg.level * mix(plan.targets[row, channel].value, plan.targets[after, channel].value, part)
+        scale = leg.level * (_tempo(wiring, leg, head.rows * head.step) if wiring.is_speed[channel] else 1.0)
+        value = scale * mix(plan.targets[row, channel].value, plan.targets[after, channel].value, part)
         circle.target_carry[channel] = target.value - value if leg.turned else kept * circle.target_carry[channel]
         target.value, target.rate = value + circle.target_carry[channel], 0.0
         row, after, part = _around(leg.phase, head.gain_step, head.gain_rows)

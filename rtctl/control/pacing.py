@@ -13,10 +13,12 @@ CHASE = 30.0  # per second
 TEMPO_SLEW = 10.0  # per second
 NEAR_START_S = 0.1  # a pace beyond this is left over from the last trial
 START_DOUBT_S = 0.1
+AT_REST = 5.0  # times the noise: a pace this near zero says only that the person has not begun
 RELEASE = 0.5  # of the threshold: a signal must fall this far before it can rise again
 
 PACING = record(
     began=WHOLE,
+    resting=WHOLE,  # the pace stands at zero, as the person has yet to move
     events=WHOLE,
     high=WHOLE,
     read_at=REAL,
@@ -32,6 +34,8 @@ PACING = record(
 
 @kernel
 def rises(state: Record, value: float, threshold: float) -> bool:
+    if not math.isfinite(value):  # or a dropout would be a fall, and its end an event
+        return False
     rose = not state.high and value > threshold
     state.high = value > (threshold - RELEASE * abs(threshold) if state.high else threshold)
     return rose
@@ -40,6 +44,7 @@ def rises(state: Record, value: float, threshold: float) -> bool:
 @kernel
 def begin_pacing(wiring: Wiring, state: Record, motion_start: float) -> None:
     state.began = wiring.head.source == Source.EVENTS
+    state.resting = 0
     state.events, state.high, state.read_at, state.waited = 0, 1, -math.inf, 0.0
     state.speed, state.phase, state.tempo = 1.0, -motion_start, 1.0
     state.phase_variance, state.covariance = START_DOUBT_S**2, 0.0
@@ -54,14 +59,20 @@ def advance_pacing(
     head, pacer = wiring.head, wiring.pacers[0]
     signal = signals[pacer.signal]
     is_new = signal.time > state.read_at and math.isfinite(signal.value)
-    state.read_at = signal.time
+    if is_new:
+        state.read_at = signal.time
     rose = is_new and rises(state, signal.value, pacer.threshold)
     if not state.began:
         state.began = rose if head.source == Source.TRIGGER else is_new and signal.value < NEAR_START_S
+        state.resting = head.source == Source.PACE and abs(signal.value) < AT_REST * head.noise
         state.waited += elapsed
         return 0.0
     wanted = 1.0
-    if head.source != Source.TRIGGER and played < span:
+    if state.resting and is_new and abs(signal.value) >= AT_REST * head.noise:
+        state.resting, state.phase = 0, 0.0
+    if state.resting:  # the approach slows down so as to end where the motion begins
+        wanted = min(1.0, math.sqrt(TEMPO_SLEW * max(0.0, -played)))
+    elif head.source != Source.TRIGGER and played < span:
         _predict(state, elapsed, head.tempo_drift)
         if head.source == Source.PACE and is_new and signal.value < span - 3.0 * head.noise:
             _correct(state, signal.value, now - signal.time, head.noise)
@@ -82,6 +93,8 @@ def played_tempo(wiring: Wiring, state: Record) -> float:
     """The estimate, which is smooth, unless the played phase has had to part from it."""
     if wiring.head.source == Source.TRIGGER or not state.began:
         return 1.0
+    if state.resting:
+        return state.speed
     slack = 0.5 * wiring.head.max_tempo_change
     return min(max(state.tempo, state.speed - slack, 0.0), state.speed + slack, 1.0 + wiring.head.max_tempo_change)
 

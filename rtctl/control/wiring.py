@@ -38,6 +38,7 @@ class Wiring(NamedTuple):
     pacers: Records  # one for each group of channels that has a phase of its own
     measured_groups: NDArray[np.int64]
     command_groups: NDArray[np.int64]
+    is_speed: NDArray[np.int64]  # by measured channel: such a target grows with a cycle's tempo
     events: Vector  # when they fall in the motion
     pulses: Records
     # From (observer states, last commands beyond the support) to (feedback, next observer states). The gains
@@ -55,5 +56,5 @@ class Wiring(NamedTuple):
 
 def timed_wiring(measured: int, commanded: int) -> Wiring:
     """Phase is time, and there is nothing else."""
-    groups = np.zeros(measured, np.int64), np.zeros(commanded, np.int64)
+    groups = np.zeros(measured, np.int64), np.zeros(commanded, np.int64), np.zeros(measured, np.int64)
     return Wiring(blank(WIRING), np.zeros(0, PACER), *groups, np.zeros(0), np.zeros(0, PULSE), np.zeros((0, 0)))

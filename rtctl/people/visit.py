@@ -41,6 +41,7 @@ class Visit:
         self._rules, self._schedule = Rules.of(protocol, continuous), Schedule(protocol, participant.id)
         self._running: tuple[int, Slot] | None = None
         self._claimed = self._closed = False
+        self._reserved: list[tuple[float, bool]] = []
         self._ledger = Ledger(participant.id)
         try:
             if self._ledger.exists:
@@ -141,6 +142,21 @@ class Visit:
         self._commit(standing, slot.index + done, update, (float(actual_s), bool(valid), attempt))
         self._running = None
 
+    def reserve(self, attempts: int, each_s: float) -> None:
+        """The loop may go on for so many attempts unasked, so the disk counts them until they are given back."""
+        self.claim()
+        slots = filter(None, map(self.upcoming, range(attempts)))
+        if (reserved := [(each_s, slot.ends_block) for slot in slots]) != self._reserved:
+            self._reserved = reserved
+            with self._ledger.transaction():
+                self._store(self._standing)
+
+    def _store(self, standing: Standing) -> None:
+        now = self._clock()
+        for each_s, ends_block in self._reserved:
+            standing = standing.under(self._rules, now).begun(now, each_s, ends_block, self._continuous)
+        self._ledger.set_standing(standing)
+
     def summary(self) -> dict[str, Any]:
         """Plain data for a console. Any thread may call this."""
         now, running = self._clock(), self._running
@@ -177,7 +193,7 @@ class Visit:
         with self._ledger.transaction() as database:
             row = database.execute(statement, values).lastrowid
             database.execute("UPDATE logbooks SET position = ? WHERE token = ?", (position, self._mark.token))
-            self._ledger.set_standing(standing)
+            self._store(standing)
         self._standing, self._position = standing, position
         return row or 0
 

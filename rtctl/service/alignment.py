@@ -16,6 +16,7 @@ from rtctl_safety.compiled import Records, Vector, blank
 
 KNOT_S = 0.4
 MIN_READINGS = 8
+MIN_COVERAGE = 0.8  # of the motion: the warp is only a guess beyond its readings
 
 
 class Unaligned(Exception):
@@ -25,6 +26,7 @@ class Unaligned(Exception):
 def align(wiring: Wiring, plan: Plan, ticks: Records) -> tuple[dict[str, Any], str | None]:
     """The figures of a finished trial, and why it may not be learned from, if so."""
     motion, head = ticks[ticks["trace"]["stage"] == Stage.MOTION], ticks["sample"]["head"]
+    motion = motion[motion["trace"]["phase"] > plan.head.motion_start + plan.head.step]  # a wait would flatter it
     due = head["time"][0] - ticks["trace"]["phase"][0] + plan.head.motion_start
     times = motion["sample"]["head"]["time"] - due
     reference_times = np.arange(plan.head.rows) * plan.head.step - plan.head.motion_start
@@ -38,7 +40,8 @@ def align(wiring: Wiring, plan: Plan, ticks: Records) -> tuple[dict[str, Any], s
     measured = motion["sample"]["readings"]["value"]
     figures: dict[str, Any] = {"unaligned_rms_error": error_at(times, measured)}
     if wiring.head.source == Source.TRIGGER:
-        return figures, None
+        shift = float(times[0] - motion["trace"]["phase"][0] + plan.head.motion_start)
+        return figures | {"alignment": {"shift_s": shift, "tempo": 1.0, "doubt_s": float(wiring.head.noise)}}, None
     try:
         knots, phases, doubt = _warp(wiring, ticks, due, plan.head.motion_end - plan.head.motion_start)
     except Unaligned as error:
@@ -61,6 +64,11 @@ def align(wiring: Wiring, plan: Plan, ticks: Records) -> tuple[dict[str, Any], s
     if np.abs(slopes - 1).max() > wiring.head.max_tempo_change:
         worst = slopes[np.abs(slopes - 1).argmax()]
         return figures, f"the tempo reached {worst:.3g} (limit 1 ± {wiring.head.max_tempo_change:g})"
+    if doubt > wiring.head.noise:
+        return (
+            figures,
+            f"the pace is too erratic: the warp is in doubt by {doubt:.2g} s (limit {wiring.head.noise:g} s)",
+        )
     max_shift = wiring.head.max_shift
     return figures, f"the person began {shift:+.3g} s off (limit {max_shift:g} s)" if abs(shift) > max_shift else None
 
@@ -69,6 +77,7 @@ def _warp(wiring: Wiring, ticks: Records, due: float, span: float) -> tuple[Vect
     """Knots in time, the phase at each, and the standard error of those phases."""
     pacer = wiring.pacers[0]
     signal = ticks[ticks["trace"]["stage"] > Stage.SETTLE]["sample"]["signals"][:, pacer.signal]
+    signal = signal[np.isfinite(signal["value"])]
     times, first = np.unique(signal["time"] - due, return_index=True)
     values = signal["value"][first]
     if wiring.head.source == Source.EVENTS:
@@ -92,6 +101,8 @@ def _warp(wiring: Wiring, ticks: Records, due: float, span: float) -> tuple[Vect
     times, values = times[inside], values[inside]
     if len(times) < MIN_READINGS:
         raise Unaligned(f"the pace gave only {len(times)} readings within the motion")
+    if np.ptp(values) < MIN_COVERAGE * span:
+        raise Unaligned(f"the pace was sound for only {np.ptp(values) / span:.0%} of the motion")
     pieces = int(np.clip(np.ptp(times) / KNOT_S, 1, len(times) // MIN_READINGS))
     knots = np.quantile(times, np.linspace(0, 1, pieces + 1))
     warp = make_lsq_spline(times, values, np.r_[knots[0], knots, knots[-1]], k=1)

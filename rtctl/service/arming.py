@@ -23,7 +23,7 @@ def require_matching_device(setup: Setup, device: Description, lockstep: bool) -
     if lockstep and setup.sensors:
         raise InputError("sensor drivers keep real time, so an experiment with [[sensors]] cannot run in lockstep")
     for sensor in setup.sensors:
-        find_sensor(sensor.kind)
+        find_sensor(sensor.kind).preview(sensor.settings, sensor.channels, setup.folder)
     if setup.link:
         Address(setup.link.endpoint, str(setup.link.keys) if setup.link.keys else None).for_frames()
 

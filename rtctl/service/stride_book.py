@@ -11,14 +11,16 @@ import numpy as np
 from rtctl.continuous.feedback import CHANNELS
 from rtctl.continuous.learner import LegLearner, LegMemory
 from rtctl.continuous.planner import Gait
-from rtctl.continuous.strides import Stride
+from rtctl.continuous.strides import Splitter, Stride
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
+from rtctl.logbook.segment import read_segment
 from rtctl.service import identity
-from rtctl.service.assess import rms, side_metrics, timing, why_mistimed
+from rtctl.service.assess import UNFINISHED, rms, side_metrics, timing, why_mistimed
 from rtctl_safety.errors import InputError
 from rtctl_safety.gate import Policy
 from rtctl_safety.limits import Limits
+from rtctl_safety.modes import Mode
 
 _REHEARSED = ("driver.mishaps", "driver.press_stop_at_s", "driver.cut_stop_at_s")
 
@@ -58,26 +60,51 @@ class StrideBook:
         memories = stored["legs"] if stored and stored["expected"] == active else [{}] * len(gait.gates)
         self._learners = [LegLearner(gait, leg, LegMemory(**memory)) for leg, memory in enumerate(memories)]
         self.table = functools.lru_cache(16)(book.command)
-        self.active = active
+
+    @property
+    def active(self) -> int:
+        return self.book.latest().active
 
     def enter(
         self, stride: Stride, ending: str | None, learns: bool, more: dict[str, Any]
     ) -> tuple[Trial, Decision | None]:
         """The trial, its update and the learner's state are written together or not at all."""
-        book = self.book
+        book, active = self.book, self.active
         trial = assess_stride(self._gait, stride, book.next_trial(), ending, more)
-        lesson = self._learners[stride.leg].learn(stride, self.table, self.active) if trial.valid and learns else None
+        lesson = self._learners[stride.leg].learn(stride, self.table, active) if trial.valid and learns else None
         with book.transaction():
             book.add_trial(trial)
             if not trial.valid:
                 return trial, None
             if lesson and lesson.table is not None:
-                self.active = book.add_command(lesson.table, self.active, f"learned from trial {trial.index}")
+                active = book.add_command(lesson.table, active, f"learned from trial {trial.index}")
             verdict = (lesson.kind, lesson.reasons, lesson.figures) if lesson else ("kept", (), {})
-            decision = Decision(verdict[0], trial.index, self.active, book.latest().baseline, *verdict[1:])
+            decision = Decision(verdict[0], trial.index, active, book.latest().baseline, *verdict[1:])
             book.add_decision(decision)
-            book.set_facts(learner={"expected": self.active, "legs": [asdict(one.memory) for one in self._learners]})
+            book.set_facts(learner={"expected": active, "legs": [asdict(one.memory) for one in self._learners]})
         return trial, decision
+
+    def recover(self) -> None:
+        """Enter the cycles that the last run saved and did not live to enter. Nothing is learned from them."""
+        if any(run["ending"] != "done" for run in self.book.runs()[-1:]):
+            for stride, ending in self.unentered(UNFINISHED):
+                self.enter(stride, ending, False, {"recovered": True})
+
+    def unentered(self, cause: str) -> list[tuple[Stride, str | None]]:
+        """The last run's cycles that are in its files and not among the trials, with `cause` if they were cut short."""
+        book, run = self.book, self.book.runs()[-1]["id"]
+        names = {entry.path for entry in book.files() if entry.run == run}
+        latest = {trial.metrics["leg"]: trial.metrics for trial in book.trials() if trial.file in names}
+        lasts = [latest.get(leg.name, {"files": [""], "sequences": [0, 0]}) for leg in self._gait.experiment.legs]
+        first, splitter = min(last["files"][0] for last in lasts), Splitter(len(lasts))
+        found: list[tuple[Stride, str | None]] = []
+        for name in sorted(name for name in names if name >= first):
+            if segment := read_segment(book.folder, book.file(name)):
+                found += [(stride, None) for stride in splitter.feed(name, segment.ticks)]
+                if segment.ticks["trace"]["mode"][-1] != Mode.RUNNING:
+                    found += [(stride, cause) for stride in splitter.unfinished()]
+        found += [(stride, cause) for stride in splitter.unfinished()]
+        return [pair for pair in found if pair[0].sequences[0] >= lasts[pair[0].leg]["sequences"][1]]
 
 
 def assess_stride(gait: Gait, stride: Stride, index: int, ending: str | None, more: dict[str, Any]) -> Trial:
@@ -88,7 +115,7 @@ def assess_stride(gait: Gait, stride: Stride, index: int, ending: str | None, mo
         CHANNELS * stride.leg,
         gait.experiment.legs[stride.leg],
     )
-    targets, sequences = ticks["command"]["targets"]["value"][:, channel], stride.ticks["sample"]["head"]["sequence"]
+    targets = ticks["command"]["targets"]["value"][:, channel]
     outputs = [output.name for output in gait.experiment.outputs] if stride.leg == 0 else []
     metrics = timing(stride.ticks, gait.step) | side_metrics(
         ticks, gait.signals.names, outputs, gait.limits.signals, states["phase"]
@@ -96,10 +123,10 @@ def assess_stride(gait: Gait, stride: Stride, index: int, ending: str | None, mo
     metrics |= more | {
         "leg": leg.name,
         "duration_s": stride.duration,
-        "level": float(states["level"].min()),
+        "level": float(np.median(states["level"])),
         "rms_feedback": rms(ticks["efforts"]["feedback"][:, stride.leg]),
         "files": stride.files,
-        "sequences": [int(sequences[0]), int(sequences[-1])],
+        "sequences": stride.sequences,
     }
     if (true_error := rms(ticks["sample"]["truth"]["positions"]["value"][:, channel] - targets)) is not None:
         metrics["true_rms_error"] = true_error

@@ -1,16 +1,19 @@
 """Walks: it answers each cycle's end with the next tables, within the participant's protocol."""
 
+import math
+import threading
 from collections import deque
 
 from rtctl.continuous.planner import Gait
 from rtctl.continuous.strides import Splitter, Stride
-from rtctl.control.circular import LONGEST
+from rtctl.control.circular import LONGEST, WITHDRAWN
 from rtctl.control.plan import Plan
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.segment import read_segment
 from rtctl.people import Slot, Visit
+from rtctl.service.filing import unfiled
 from rtctl.service.interrupts import uninterrupted
-from rtctl.service.live import Live
+from rtctl.service.live import Live, Stopped
 from rtctl.service.stride_book import StrideBook
 from rtctl_safety.errors import RunError
 from rtctl_safety.modes import Event, Mode
@@ -22,43 +25,61 @@ FREE_WALKING = Slot(0, "learning", "learning", 1.0, True, False, False)
 class Walk:
     """One stretch from arming to the stop. The first leg's cycles are the protocol's attempts."""
 
-    def __init__(self, gait: Gait, live: Live, strides: StrideBook, visit: Visit | None) -> None:
+    def __init__(
+        self, gait: Gait, live: Live, strides: StrideBook, visit: Visit | None, stopping: threading.Event | None = None
+    ) -> None:
         self._gait, self._live, self._strides, self._visit = gait, live, strides, visit
         self._legs = list(range(len(gait.gates)))
         self._splitter = Splitter(len(self._legs))
         self._table = strides.table(strides.active).copy()
         self._slots = [deque([(0, FREE_WALKING)], 8) for _ in self._legs]  # each with the first cycle that it is for
         self._counting, self._finished = False, False
-        self._valid_at = live.time
+        self._stopping, self._wanted = stopping or threading.Event(), 0
+        self._valid_at = self._counted_at = -math.inf
+        self._closed: list[str] = []  # the files that are being entered
         self.trials: list[Trial] = []
 
     def walk(self, wanted: int) -> None:
         """Until `wanted` valid cycles, a rest, a cap or the protocol's end. Every way out stops the rig."""
-        live = self._live
+        live, self._wanted = self._live, wanted
         live.prepare_to_arm()
-        live.recorder.perform(Event.ARM, self._offer([]))
-        live.require_mode(Mode.HOLDING)
-        self._enter_files()
-        event, due = Event.RUN, self._legs
         try:
-            while not self._finished and sum(trial.valid for trial in self.trials) < wanted:
+            self._perform(Event.ARM, self._offer([]), Mode.HOLDING)
+            event, due, self._valid_at = Event.RUN, self._legs, live.time
+            while not (self._finished or self._has_enough):
                 live.require_disk_space()
-                live.recorder.perform(event, self._offer(due))
-                event, due = Event.SWAP, self._enter_files()
-                live.require_mode(Mode.RUNNING)
+                event, due = Event.SWAP, self._perform(event, self._offer(due), Mode.RUNNING)
                 if live.time - self._valid_at > self._gait.experiment.phase.timeout_s:
                     raise RunError(f"there has been no valid cycle for {self._gait.experiment.phase.timeout_s:g} s")
+            # The other leg may be at its peak now, and a stop would let go of that all at once.
+            self._perform(Event.SWAP, self._gait.plan(self._table, -1, [], 0.0, WITHDRAWN), Mode.RUNNING)
         except BaseException as error:
             self._wind_up(str(error) or "it was stopped")
             raise
-        self._wind_up(None)
+        self._wind_up("it was stopped")
+
+    @property
+    def _has_enough(self) -> bool:
+        return sum(trial.valid for trial in self.trials) >= self._wanted
+
+    def _perform(self, event: Event, plan: Plan, mode: Mode) -> list[int]:
+        """Returns the legs that have begun a cycle meanwhile."""
+        if self._stopping.is_set():  # a stop that came just before arming found nothing to stop
+            raise Stopped("the rig was stopped")
+        self._live.recorder.perform(event, plan)
+        self._live.require_mode(mode)
+        return self._enter_files()
 
     def _offer(self, legs: list[int]) -> Plan:
         """A leg that has yet to take its last table keeps that one: the loop may be copying it."""
         states, strides = self._live.recorder.last["legs"], self._strides
         legs = [leg for leg in legs if not states["pending"][leg]] if self._live.mode == Mode.RUNNING else legs
         slot, credit = self._next_slot()
+        if self._visit and self._live.time - self._counted_at > CREDIT * self._gait.length:
+            legs = [leg for leg in legs if leg == 0]  # the others assist only while the first one's cycles are counted
         command = strides.book.latest().baseline if slot.uses_baseline else strides.active
+        if self._visit:
+            self._visit.reserve(credit, LONGEST * self._gait.length)
         self._table[:, legs] = strides.table(command)[:, legs]
         for leg in legs:
             self._slots[leg].append((int(states["cycle"][leg]) + 1, slot))
@@ -76,11 +97,11 @@ class Walk:
             credit += 1
         return slot, credit
 
-    def _enter_files(self, stopping: bool = False) -> list[int]:
+    def _enter_files(self) -> list[int]:
         """Learns from what is on the disk. Returns the legs that have begun a cycle."""
         live, book, turned = self._live, self._strides.book, set()
         live.recorder.cut()
-        names = live.recorder.take_finished()
+        names = self._closed = live.recorder.take_finished()
         live.file(names)
         for name in names:
             if (segment := read_segment(book.folder, book.file(name))) is None:
@@ -88,48 +109,57 @@ class Walk:
             running = segment.ticks[segment.ticks["trace"]["mode"] == Mode.RUNNING]
             turned |= set(running["legs"]["turned"].nonzero()[1].tolist())
             for stride in self._splitter.feed(name, segment.ticks):
-                trial = self._enter(stride, None)
-                if stride.leg == 0:
-                    self._count(trial, stopping)
-        if 0 in turned and not (self._counting or self._finished or stopping):
-            self._count(None, stopping)
+                self._enter(stride, None, may_learn=True)
+        if self._splitter.has_begun(0) and not self._has_enough:
+            self._begin_attempt()
         return sorted(turned)
 
-    def _enter(self, stride: Stride, ending: str | None) -> Trial:
-        cycle, known = stride.states["cycle"][0], self._slots[stride.leg]
-        slot = next((slot for first, slot in reversed(known) if first <= cycle), known[0][1])
+    def _enter(self, stride: Stride, ending: str | None, may_learn: bool) -> None:
+        slot, following = (self._slot_of(stride.leg, stride.states["cycle"][0] + ahead) for ahead in (0, 1))
+        may_learn &= following.kind != "evaluation"  # it has begun, and this update would come in its middle
         more = {"block": slot.block, "kind": slot.kind} if self._visit else {}
-        trial, decision = self._strides.enter(stride, ending, slot.learns, more)
+        if stride.leg == 0:
+            self._begin_attempt()  # a service that is late finds cycles that began and ended unseen
+        trial, decision = self._strides.enter(stride, ending, slot.learns and may_learn, more)
         self.trials.append(trial)
+        if stride.leg == 0:
+            self._end_attempt(trial.valid, stride.duration)
         self._live.log.info("trial", **vars(trial))
         if decision:
             self._valid_at = self._live.time
             self._live.log.info("decision", **vars(decision))
-        return trial
 
-    def _count(self, ended: Trial | None, stopping: bool) -> None:
-        """One attempt ends as the next begins. The loop assists only in those that were allowed beforehand."""
+    def _slot_of(self, leg: int, cycle: int) -> Slot:
+        known = self._slots[leg]
+        return next((slot for first, slot in reversed(known) if first <= cycle), known[0][1])
+
+    def _begin_attempt(self) -> None:
+        """Unless one is under way. The loop assists only in those that were allowed beforehand."""
         visit, longest = self._visit, LONGEST * self._gait.length
-        if visit and ended and self._counting:
-            visit.end(ended.valid, ended.metrics["duration_s"])
-        slot = visit.upcoming() if visit else None
-        self._counting = not (stopping or self._finished) and (visit is None or visit.may_continue(longest))
-        self._finished = not self._counting
-        if visit and slot and self._counting:
+        if visit is None or self._counting or self._finished:
+            return
+        self._finished = not visit.may_continue(longest)
+        if not self._finished and (slot := visit.upcoming()):
             visit.begin(slot, longest)
+            self._counting, self._counted_at = True, self._live.time
 
-    def _wind_up(self, cause: str | None) -> None:
-        """A cycle that trouble cut short is kept as an invalid trial. One that the plan ended is no trial."""
+    def _end_attempt(self, valid: bool, duration_s: float) -> None:
+        if self._visit and self._counting:
+            self._counting = False
+            self._visit.end(valid, duration_s)
+
+    def _wind_up(self, cause: str) -> None:
+        """Trouble can come at any line, so the disk says which cycles are left. One cut short is an invalid trial."""
         live = self._live
         if live.recorder.failure:
             return
         with uninterrupted():
             live.recorder.perform(Event.STOP)
-            self._enter_files(stopping=True)
-            cut = self._splitter.unfinished()
-            for stride in cut if cause else ():
-                self._enter(stride, cause)
-            if self._visit and self._counting:
-                self._visit.end(
-                    False, sum(stride.duration for stride in cut if stride.leg == 0) + self._gait.limits.rig.stop_time
-                )
+            live.recorder.cut()
+            self._closed += live.recorder.take_finished()
+            live.file([name for name in unfiled(self._strides.book) if name in self._closed])
+            for stride, ending in self._strides.unentered(cause):
+                self._enter(stride, ending, may_learn=False)
+            self._end_attempt(False, live.time - self._counted_at)
+            if self._visit:
+                self._visit.reserve(0, 0.0)

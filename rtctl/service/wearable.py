@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,7 +27,7 @@ from rtctl.service.stride_book import StrideBook, create_stride_book, tightening
 from rtctl.service.walk import Walk
 from rtctl_drivers.driver import Description
 from rtctl_drivers.registry import find_driver
-from rtctl_safety.errors import InputError, about
+from rtctl_safety.errors import InputError, RunError, about
 from rtctl_safety.modes import Event
 
 
@@ -80,6 +80,7 @@ class WearableSession:
             if self.visit:
                 self.visit.claim()
             self._strides = StrideBook(self.book, gait, amendments)
+            self._strides.recover()
             conditions = {"seed": seed, "lockstep": lockstep, "refused": refused}
             self._live = Live(self._rig, gait.setup, self.device, self.book, conditions, first_ticks, listener)
             closing_rig.pop_all()
@@ -91,6 +92,9 @@ class WearableSession:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with uninterrupted(), self._resources:
             self._live.end(error)
+            if self._live.recorder.failure:
+                with suppress(RunError):  # the next run tries again
+                    self._strides.recover()
 
     def walk(self, cycles: int, may_resume: Callable[[], bool] = lambda: True) -> list[Trial]:
         """Arm, assist until so many cycles are valid or the protocol is finished, and stop.
@@ -105,7 +109,7 @@ class WearableSession:
             self._rest()
             if self._stopping.is_set() or (trials and not may_resume()):
                 raise Stopped("the rig was stopped")
-            walk = Walk(self.gait, self._live, self._strides, self.visit)
+            walk = Walk(self.gait, self._live, self._strides, self.visit, self._stopping)
             walk.walk(left)
             trials += walk.trials
         return trials

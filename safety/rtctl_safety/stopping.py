@@ -44,12 +44,6 @@ def idle_command(limits: Limits, applied: Vector, wanted: Vector) -> None:
 
 
 @kernel
-def uses_feedback(limits: Limits, index: int) -> bool:
-    """A motor that takes a speed would lock at zero, so in a fade it follows the limb while the torque runs down."""
-    return limits.commanded[index].quantity == (Quantity.VELOCITY if limits.rig.stop == Stop.FADE else Quantity.TORQUE)
-
-
-@kernel
 def stop_command(
     limits: Limits, stop: Stopping, estimates: Records, elapsed: float, applied: Vector, wanted: Vector
 ) -> bool:
@@ -57,17 +51,21 @@ def stop_command(
     rig, head = limits.rig, stop.head
     head.elapsed += elapsed
     idle_command(limits, applied, wanted)
-    resting = True
+    resting, locks = True, False
     for index in range(len(applied)):
         limit = limits.commanded[index]
         resting &= abs(estimates[limit.channel].rate) <= limits.measured[limit.channel].rest_speed
-        remaining = max(0.0, 1.0 - head.elapsed / rig.stop_time) if rig.stop == Stop.FADE else 1.0
-        if limit.quantity == Quantity.TORQUE:
-            wanted[index] = stop.base[index] * remaining
-        if uses_feedback(limits, index):
-            for channel in range(len(estimates)):
-                offset = stop.pose[channel] * remaining - estimates[channel].value
-                wanted[index] += limits.stop_stiffness[index, channel] * offset
-                wanted[index] -= limits.stop_damping[index, channel] * estimates[channel].rate
+        # A motor that takes a speed cannot fade: at zero it locks, and it follows a limb too late not to push it.
+        locks |= rig.stop == Stop.FADE and limit.quantity == Quantity.VELOCITY
+        if limit.quantity != Quantity.TORQUE:
+            continue
+        if rig.stop == Stop.FADE:
+            wanted[index] = stop.base[index] * max(0.0, 1.0 - head.elapsed / rig.stop_time)
+            continue
+        wanted[index] = stop.base[index]
+        for channel in range(len(estimates)):
+            offset = stop.pose[channel] - estimates[channel].value
+            wanted[index] += limits.stop_stiffness[index, channel] * offset
+            wanted[index] -= limits.stop_damping[index, channel] * estimates[channel].rate
     head.rested = head.rested + elapsed if resting else 0.0
-    return head.elapsed >= rig.stop_time or (rig.stop != Stop.FADE and head.rested >= REST_TIME)
+    return locks or head.elapsed >= rig.stop_time or (rig.stop != Stop.FADE and head.rested >= REST_TIME)

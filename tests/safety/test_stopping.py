@@ -43,21 +43,17 @@ def test_a_fade_goes_straight_to_zero_and_never_resists():
         assert over == (tick >= STOP_TICKS)
 
 
-def test_in_a_fade_a_motor_that_takes_a_speed_follows_the_limb_while_its_load_runs_down():
-    limits = leg(Stop.FADE)
-    limits.commanded["quantity"][0], limits.stop_stiffness[0] = Quantity.VELOCITY, (1, 2, 30)
-    step = stopper(limits)
-    for tick, (values, rates) in enumerate(np.random.default_rng(0).normal(size=(STOP_TICKS + 5, 2, 3)), 1):
-        aim = POSE * np.interp(tick, (0, STOP_TICKS), (1, 0))
-        expected = limits.stop_stiffness[0] @ (aim - values) - limits.stop_damping[0] @ rates
-        assert step(values, rates)[1][0] == pytest.approx(expected)
+@pytest.mark.parametrize("stop", Stop)
+@pytest.mark.parametrize("quantity", Quantity)
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_fade_lets_go_at_once_of_a_motor_that_takes_a_speed(stop, quantity, index):
+    limits = leg(stop)
+    limits.commanded["quantity"][index] = quantity
+    assert stopper(limits)()[0] == ((stop, quantity) == (Stop.FADE, Quantity.VELOCITY))
 
 
-@pytest.mark.parametrize(
-    ("stop", "quantity", "idle"),
-    [(stop, Quantity.POSITION, APPLIED[0]) for stop in Stop]
-    + [(stop, Quantity.VELOCITY, 0) for stop in (Stop.HOLD, Stop.DAMP)],
-)
+@pytest.mark.parametrize("stop", Stop)
+@pytest.mark.parametrize(("quantity", "idle"), [(Quantity.POSITION, APPLIED[0]), (Quantity.VELOCITY, 0)])
 def test_a_position_target_stays_and_a_velocity_goes_to_zero(stop, quantity, idle):
     limits = leg(stop)
     limits.commanded["quantity"][0] = quantity

@@ -8,6 +8,8 @@ import zmq
 from rtctl_drivers.frames import VALUE, Frame
 from rtctl_drivers.link import Link, new_link, receive
 from rtctl_safety.compiled import REAL, Records, Vector, kernel, record
+from rtctl_safety.limits import Role
+from rtctl_safety.signals import RELEASED_ABOVE
 
 CLOCK_DRIFT = 1e-4  # how fast two quartz clocks may part
 MOST_FRAMES = 16  # from one sensor in one tick, so that a flood cannot delay it either
@@ -23,20 +25,32 @@ class Feed(NamedTuple):
     link: Link
     reading: Vector  # its time, then its values
     signals: Records  # where they go in the sample
+    limits: Records  # theirs
 
 
-def new_feed(socket: zmq.Socket[bytes] | None, signals: Records) -> Feed:
+def new_feed(socket: zmq.Socket[bytes] | None, signals: Records, limits: Records) -> Feed:
     frame = Frame(sensor_layout(len(signals)))
-    return Feed(new_link(socket, frame, frame), frame.words.view(np.float64), signals)
+    return Feed(new_link(socket, frame, frame), frame.words.view(np.float64), signals, limits)
 
 
 @kernel
 def listen(feed: Feed, now: float) -> None:
-    """Take what has arrived, without waiting."""
+    """Take what has arrived, without waiting. A press of the stop is never overtaken by the readings behind it."""
     for _ in range(MOST_FRAMES):
         if not receive(feed.link, 0.0):
             return
+        was_pressed = _is_pressed(feed)
         place_reading(feed.reading, feed.signals, now)
+        if _is_pressed(feed) and not was_pressed:
+            return
+
+
+@kernel
+def _is_pressed(feed: Feed) -> bool:
+    pressed = False
+    for index in range(len(feed.signals)):
+        pressed |= feed.limits[index].role == Role.STOP and not feed.signals[index].value > RELEASED_ABOVE
+    return pressed
 
 
 @kernel

@@ -26,6 +26,7 @@ def main(parent: Parent) -> None:
     parent.tell({"ready": True})
     with open_socket(Address(setup["endpoint"]), CONTROLLER, zmq.PAIR) as socket:
         socket.immediate = True  # a reading that waited for the host would be old when it came
+        socket.poll(None, zmq.POLLOUT)
         while True:
             numbers[0], numbers[1:] = sensor.read()
             if socket.poll(0, zmq.POLLOUT):

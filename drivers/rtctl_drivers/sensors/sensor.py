@@ -13,6 +13,10 @@ class Sensor(ABC):
     def __init__(self, settings: dict[str, Any], channels: Sequence[str], folder: Path) -> None:
         """Check the settings, raising InputError, and open the device. Paths are relative to `folder`."""
 
+    @classmethod  # noqa: B027
+    def preview(cls, settings: dict[str, Any], channels: Sequence[str], folder: Path) -> None:
+        """Optional. Check the settings without opening the device."""
+
     @abstractmethod
     def read(self) -> tuple[float, Sequence[float]]:
         """Wait for the next sample. Returns its time in seconds on any steady clock, and a value for each channel."""
