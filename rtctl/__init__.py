@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from rtctl.analysis.participant_data import export_participant as export_participant
     from rtctl.analysis.repetitions import repetitions as repetitions
     from rtctl.analysis.status import status as status
+    from rtctl.api.client import Client as Client
+    from rtctl.api.client import stop as stop
     from rtctl.prepare.follow import follow as follow
     from rtctl.prepare.optimise import optimise as optimise
     from rtctl.prepare.plot import plot_plan as plot_plan
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that the loop process and `rtctl --help` import none of it.
 _HOMES = {
+    "Client": "rtctl.api.client",
     "InputError": "rtctl_safety.errors",
     "RunError": "rtctl_safety.errors",
     "Session": "rtctl.service.session",
@@ -52,6 +55,7 @@ _HOMES = {
     "rollback": "rtctl.service.rollback",
     "run": "rtctl.service.runs",
     "status": "rtctl.analysis.status",
+    "stop": "rtctl.api.client",
     "trial_table": "rtctl.analysis.export",
 }
 

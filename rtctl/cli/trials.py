@@ -1,18 +1,21 @@
 """The commands that plan and run an experiment."""
 
 import functools
-import signal
 import sys
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 
 import rtctl
+from rtctl.cli.console import console as serve_console
 from rtctl.cli.output import print_json
+from rtctl_safety.errors import InputError
 
 
 def demo(
     *,
     wearable: bool = False,
+    console: bool = False,
     logbook: Path | None = None,
     trials: int | None = None,
     lockstep: bool = False,
@@ -25,6 +28,8 @@ def demo(
     ----------
     wearable
         Learn a push-off torque on the simulated ankle device instead.
+    console
+        Operate it from a browser page.
     logbook
         Where to keep the trials. By default, a new folder under ./logbooks.
     trials
@@ -40,6 +45,11 @@ def demo(
 
     logbook = logbook or Path("logbooks", f"demo-{datetime.now():%Y%m%d-%H%M%S}")
     name, usual = ("ankle/walk.toml", 30) if wearable else ("arm7/swing.toml", 6)
+    if console:
+        if trials is not None or lockstep or json:
+            raise InputError("--console takes no --trials, --lockstep or --json: the page runs trials, in real time")
+        serve_console(example(name), logbook=logbook, seed=seed)
+        return
     run(
         example(name),
         logbook=logbook,
@@ -121,15 +131,16 @@ def run(
     json
         Print the logbook's status as JSON at the end.
     """
+    from rtctl.api.address import rig_address
+    from rtctl.api.companions import gateway
     from rtctl.cli.progress import Progress
     from rtctl.config.experiment import outcome_size
-    from rtctl.service.interrupts import ENDING_SIGNALS
+    from rtctl.service.interrupts import end_on_signals
 
-    for number in ENDING_SIGNALS:
-        if number == signal.SIGINT or signal.getsignal(number) == signal.SIG_DFL:  # nohup keeps its meaning
-            signal.signal(number, signal.default_int_handler)
+    end_on_signals()
+    address = rig_address(logbook)
     outcome, terminal = outcome_size(experiment), sys.stdin is not None and sys.stdin.isatty()
-    with Progress(lines_to_stderr=json) as progress:
+    with Progress(lines_to_stderr=json) as progress, ExitStack() as stack:
         measure = functools.partial(progress.ask_outcome, count=outcome) if outcome and terminal else None
         rtctl.run(
             experiment,
@@ -142,6 +153,7 @@ def run(
             ask=progress.ask if terminal else None,
             measure_outcome=measure,
             listener=progress,
+            opened=lambda live: stack.enter_context(gateway(address, logbook, live.stop_counter)),
         )
     if json:
         print_json(rtctl.status(logbook))

@@ -40,6 +40,7 @@ class Gait:
     limits: Limits
     signals: Signals
     wiring: Wiring
+    promoted: Matrix | None = None  # the operator's baseline, from which drift is then measured
 
     @property
     def step(self) -> float:
@@ -65,13 +66,13 @@ class Gait:
     @cached_property
     def gates(self) -> list[Gate]:
         """For each leg, on its torque and its command alone: the person moves the joint."""
-        gates = []
+        gates, baseline = [], self.baseline if self.promoted is None else self.promoted
         for index, leg in enumerate(self.experiment.legs):
             measured, commanded = self.limits.measured[[CHANNELS * index]], self.limits.commanded[[index]]
             commanded["channel"] = 0
             policy = Policy(self.policy.max_step[[index]], self.policy.max_drift[[index]], self.policy.reserve)
             limits = self.limits._replace(measured=measured, commanded=commanded)
-            gates.append(Gate(limits, policy, self.baseline[:, [index]], self.torque[:, None], [leg.torque], 0.0))
+            gates.append(Gate(limits, policy, baseline[:, [index]], self.torque[:, None], [leg.torque], 0.0))
         return gates
 
     @cached_property

@@ -128,10 +128,12 @@ class Logbook:
         row = trial.index, trial.command, trial.file, trial.valid, trial.reason, trial.rms_error
         self._insert("trials", *row, json.dumps(trial.metrics))
 
-    def decisions(self, last: int = -1) -> list[Decision]:
-        """The `last` so many, or all, oldest first."""
+    def decisions(self, last: int = -1, skip: int = 0) -> list[Decision]:
+        """The `last` so many, or all but the first `skip`, oldest first."""
         rows = self._ask(
-            "SELECT kind, trial, active, baseline, reasons, figures FROM decisions ORDER BY id DESC LIMIT ?",
+            "SELECT kind, trial, active, baseline, reasons, figures FROM decisions "
+            "WHERE id > ? ORDER BY id DESC LIMIT ?",
+            skip,
             last,
         )
         return [

@@ -8,6 +8,13 @@ from contextlib import contextmanager
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
+def end_on_signals() -> None:
+    """Each of them then ends a command as Ctrl-C does."""
+    for number in ENDING_SIGNALS:
+        if number == signal.SIGINT or signal.getsignal(number) == signal.SIG_DFL:  # nohup keeps its meaning
+            signal.signal(number, signal.default_int_handler)
+
+
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     is_main = threading.current_thread() is threading.main_thread()

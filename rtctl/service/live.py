@@ -47,6 +47,7 @@ class Live:
         listener: Listener | None,
     ) -> None:
         self._rig, self._book, self._simulated, self._rows = rig, book, device.simulated, setup.plan_rows
+        self.setup, self.stop_counter = setup, rig.stop_counter
         self._names: Sequence[str] = [channel.name for channel in setup.wanted.measured]
         self.log, conditions = event_log(book.folder / EVENTS, listener), conditions | {"simulated": device.simulated}
         with book.transaction():

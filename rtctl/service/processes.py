@@ -9,7 +9,7 @@ from dataclasses import astuple
 import zmq
 
 from rtctl.control.plan import Plan
-from rtctl.loop.arena import Arena, Sizes, new_memory
+from rtctl.loop.arena import DESK, Arena, Sizes, new_memory
 from rtctl.loop.body import LOCKSTEP_SILENCE_S
 from rtctl.plan.homing import MOVE_GAIN_ROWS, MOVE_ROWS
 from rtctl.plan.setup import Runnable
@@ -38,6 +38,7 @@ class ProcessRig:
     def __init__(self, lockstep: bool) -> None:
         self._lockstep, self._placement = lockstep, choose_placement(lockstep)
         self._memory, self._folder = new_memory(), ""
+        self.stop_counter: tuple[int, int] | None = self._memory, (DESK.fields or {})["stops"][1]
         self.loop = Child("loop", "rtctl.loop", [self._memory])
         self.driver = Child("driver", "rtctl_drivers")
         self.sensors: list[Child] = []

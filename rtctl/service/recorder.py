@@ -1,6 +1,7 @@
 """Writes every tick to the logbook as it comes, on a thread of its own, whatever else the service is doing."""
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,7 @@ class Recorder:
         self._changed = threading.Condition()
         self.last: Record = first[-1]
         self.failure: RunError | None = None
+        self.subscriber: Callable[[Records], None] | None = None  # called on the recorder's thread, so it must not wait
         self._guarded(self._keep, first)
         self._thread = threading.Thread(target=self._follow, name="recorder", daemon=True)
         self._thread.start()
@@ -125,6 +127,8 @@ class Recorder:
         file.append(ticks)
         rerun(self._mirror, self._plan, ticks)
         self.last = ticks[-1]
+        if self.subscriber:
+            self.subscriber(ticks)
         if self._awaited is not None:
             self._ticks.append(ticks)
             self._taken |= bool(np.isin(ticks["order"]["event"], (self._awaited, Event.STOP)).any())

@@ -16,6 +16,8 @@ SIMULATORS = ("sim", "sim-ankle")
 
 
 class Rig(Protocol):
+    stop_counter: tuple[int, int] | None  # descriptor and offset of a word that any process raises to order a stop
+
     def connect(self, planned: Runnable, seed: int) -> Description:
         """Shake hands. Nothing is powered."""
 
@@ -44,6 +46,8 @@ def commission(planned: Runnable, seed: int) -> Commission:
 
 class InProcessRig:
     """The simulator in lockstep with no processes and no wire. It gives the same trials, faster."""
+
+    stop_counter: tuple[int, int] | None = None
 
     def connect(self, planned: Runnable, seed: int) -> Description:
         order = commission(planned, seed)

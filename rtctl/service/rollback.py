@@ -18,7 +18,19 @@ def rollback(logbook: str | Path, to: int | None = None) -> Decision:
         return restore(book, to)
 
 
-def restore(book: Logbook, to: int | None) -> Decision:
+def promote(book: Logbook, to: int | None) -> Decision:
+    """Make a command, by default the active one, the baseline from which drift is measured.
+
+    It also runs next, since another might lie beyond the new drift bound.
+    """
+    command = book.latest().active if to is None else to
+    book.command(command)
+    if not any(trial.valid and trial.command == command for trial in book.trials()):
+        raise RunError(f"command {command} cannot be the baseline until it has run a valid trial")
+    return restore(book, command, as_baseline=True)
+
+
+def restore(book: Logbook, to: int | None, as_baseline: bool = False) -> Decision:
     """The trust region does not apply: the command is restored bit for bit, or refused by today's limits."""
     baseline = book.latest().baseline
     command = baseline if to is None else to
@@ -29,9 +41,8 @@ def restore(book: Logbook, to: int | None) -> Decision:
         raise RunError(f"command {command} cannot be restored: {reason}")
     # Naming the last trial keeps a later run from learning from it, which would undo this.
     undecided = book.undecided_trial()
-    decision = Decision(
-        "rollback", undecided.index if undecided else None, command, baseline, ("asked for by the operator",)
-    )
+    kind, baseline = ("promoted", command) if as_baseline else ("rollback", baseline)
+    decision = Decision(kind, undecided.index if undecided else None, command, baseline, ("asked for by the operator",))
     with book.transaction():
         book.add_decision(decision)
     return decision

@@ -18,7 +18,7 @@ from rtctl.service.pilot import Pilot, first_move
 from rtctl.service.processes import ProcessRig
 from rtctl.service.recorder import compile_recorder
 from rtctl.service.rig import InProcessRig, Rig
-from rtctl.service.rollback import restore
+from rtctl.service.rollback import promote, restore
 from rtctl.service.study import Study
 from rtctl_drivers.driver import Description
 from rtctl_safety.compiled import Records
@@ -83,6 +83,10 @@ class Session:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.close(error)
+
+    @property
+    def live(self) -> Live:
+        return self._live
 
     @property
     def mode(self) -> Mode:
@@ -150,6 +154,12 @@ class Session:
 
     def rollback(self, to: int | None = None) -> Decision:
         return restore(self.book, to)
+
+    def promote(self, command: int | None = None) -> Decision:
+        """Make that command, or the active one, the baseline and the next to run."""
+        decision = promote(self.book, command)
+        self.planned = self._study.follow_baseline()
+        return decision
 
     def stop(self) -> None:
         """Begin the configured stop at once. Any thread may call this."""

@@ -146,6 +146,13 @@ class Study:
             book.set_facts(learner=self.learner.state())
         return decision
 
+    def follow_baseline(self) -> Planned:
+        """After a promotion, go on exactly as a resumed run would."""
+        book = self._writable()
+        self.planned = replace(self.planned, baseline=book.command(book.latest().baseline))
+        self.learner = Learner(self.planned, book.fact("learner"))
+        return self.planned
+
     def _writable(self) -> Logbook:
         return self.book or self.open_for_writing()
 

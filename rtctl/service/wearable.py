@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from rtctl.continuous.planner import Gait, plan_gait
 from rtctl.control.circular import LONGEST
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook
-from rtctl.logbook.entries import Trial
+from rtctl.logbook.entries import Decision, Trial
 from rtctl.people import Visit, require_owner, require_protections
 from rtctl.service.arming import require_matching_device
 from rtctl.service.events import Listener
@@ -23,6 +24,7 @@ from rtctl.service.live import Live, Stopped, require_unlatched
 from rtctl.service.processes import ProcessRig
 from rtctl.service.recorder import compile_recorder
 from rtctl.service.rig import InProcessRig, Rig, commission
+from rtctl.service.rollback import promote, restore
 from rtctl.service.stride_book import StrideBook, create_stride_book, tightenings
 from rtctl.service.walk import Walk
 from rtctl_drivers.driver import Description
@@ -63,6 +65,7 @@ class WearableSession:
         with ExitStack() as stack:
             self.gait = gait = plan_gait(path, load_continuous(path))
             book = stack.enter_context(Logbook.open(folder, write=True)) if layout.exists(folder) else None
+            self.gait = gait = _with_baseline(gait, book)
             amendments = self._open(stack, folder, book)
             self._rig: Rig = InProcessRig() if in_process else ProcessRig(lockstep)
             closing_rig = stack.enter_context(ExitStack())
@@ -96,6 +99,10 @@ class WearableSession:
                 with suppress(RunError):  # the next run tries again
                     self._strides.recover()
 
+    @property
+    def live(self) -> Live:
+        return self._live
+
     def walk(self, cycles: int, may_resume: Callable[[], bool] = lambda: True) -> list[Trial]:
         """Arm, assist until so many cycles are valid or the protocol is finished, and stop.
 
@@ -114,6 +121,12 @@ class WearableSession:
             trials += walk.trials
         return trials
 
+    def rollback(self, to: int | None = None) -> Decision:
+        return self._go_on_from(restore(self.book, to))
+
+    def promote(self, command: int | None = None) -> Decision:
+        return self._go_on_from(promote(self.book, command))
+
     def stop(self) -> None:
         """Begin the stop at once. Any thread may call this."""
         self._stopping.set()
@@ -121,6 +134,11 @@ class WearableSession:
 
     def reset(self) -> None:
         self._live.reset()
+
+    def _go_on_from(self, decision: Decision) -> Decision:
+        self.gait = _with_baseline(self.gait, self.book)
+        self._strides = StrideBook(self.book, self.gait, [])
+        return decision
 
     def _open(self, stack: ExitStack, folder: Path, book: Logbook | None) -> list[str]:
         """Refuses another experiment, another participant or a spent allowance. Returns the limits that tighten."""
@@ -144,6 +162,11 @@ class WearableSession:
             self._live.log.info("rest", seconds=left)
         while (left := self.visit.rest_left()) and not self._stopping.wait(left):
             pass
+
+
+def _with_baseline(gait: Gait, book: Logbook | None) -> Gait:
+    baseline = book.latest().baseline if book else 0
+    return replace(gait, promoted=book.command(baseline) if book and baseline else None)
 
 
 def _require_fit_to_wear(gait: Gait, device: Description, lockstep: bool) -> None:

@@ -44,7 +44,7 @@ def test_ctrl_c_stops_the_rig_keeps_finished_trials_and_leaves_no_process(experi
         os.killpg(process.pid, signal.SIGINT)
         time.sleep(0.02)
     assert process.communicate(timeout=60)[1] == "rtctl: interrupted\n"
-    assert len(children) == 2
+    assert len(children) == 3
     assert not any(child.is_running() for child in children)
     assert process.returncode == 1
     assert f"{rtctl.status(tmp_path / 'book')['trials'][0]['rms_error']:.3g}" in line

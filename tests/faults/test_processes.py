@@ -137,7 +137,7 @@ def test_when_the_service_goes_the_rig_stops_and_the_children_exit(plugins, tmp_
             children = psutil.Process(service.pid).children()
         finally:
             service.send_signal(blow)
-    assert len(children) == 2 and service.returncode == (1 if blow == signal.SIGINT else -blow)
+    assert len(children) == 3 and service.returncode == (1 if blow == signal.SIGINT else -blow)
 
     def is_gone(child):
         try:

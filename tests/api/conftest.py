@@ -1,0 +1,1 @@
+from tests.stations import runtime, start  # noqa: F401 (fixtures)

@@ -1,0 +1,141 @@
+"""Who may do what, on rigs that run in this process."""
+
+import threading
+import time
+from dataclasses import replace
+
+import pytest
+
+import rtctl
+from rtctl.api.desk import Desk
+from rtctl.api.requests import Request
+from rtctl.api.work import Work
+from rtctl.config.examples import example
+from rtctl_safety.modes import Mode
+from tests.rigs import write_experiment
+from tests.stations import until
+
+PATIENCE_S = 600.0
+PERSON = {"participant.id": "P07", "protocol.max_trials": 9}
+
+
+class Operator:
+    def __init__(self, session):
+        self.session, self.work = session, Work(session)
+        self.desk = Desk(self.work, PATIENCE_S)
+        self.ask("take_control")
+
+    def ask(self, action, client="first", age_s=0.0, **more):
+        return self.desk.obey(Request(do=action, client=client, seen=time.monotonic() - age_s, **more))
+
+    def do(self, action, **more):
+        self.ask(action, **more)
+        self.work.step()
+
+    def fall_silent(self):
+        self.desk.patience_s = -1.0
+        self.desk.watch()
+        self.desk.patience_s = PATIENCE_S
+
+
+@pytest.fixture
+def open_session(tmp_path):
+    def open_session(keys=None):
+        experiment = write_experiment(tmp_path, {"learning.law": "pd"} | (keys or {}))
+        return rtctl.Session(experiment, tmp_path / "book", in_process=True, listener=lambda event: heard[0](event))
+
+    heard = open_session.heard = [lambda _: None]
+    return open_session
+
+
+def operate(open_session, session):
+    operator = Operator(session)
+    open_session.heard[0] = operator.work.notice
+    return operator
+
+
+def test_one_client_controls_and_anyone_stops(open_session):
+    with open_session() as session:
+        operator = operate(open_session, session)
+        for action, reason in [("take_control", "Another client"), ("arm", "Take control first")]:
+            with pytest.raises(rtctl.RunError, match=reason):
+                operator.ask(action, client="second")
+        with pytest.raises(rtctl.RunError, match="came late"):
+            operator.ask("arm", age_s=2 * PATIENCE_S)
+        with pytest.raises(rtctl.RunError, match="Arm first"):
+            operator.ask("run")
+        operator.do("arm")
+        assert session.mode == Mode.HOLDING
+        operator.ask("stop", client="second", age_s=2 * PATIENCE_S)
+        until(lambda: session.mode == Mode.DISABLED)
+
+
+def test_a_stop_beats_an_arming_that_is_already_on_its_way(open_session):
+    with open_session() as session:
+        operator = operate(open_session, session)
+        operator.ask("arm")
+        operator.ask("stop")
+        operator.work.step()
+        assert session.mode == Mode.DISABLED
+        until(lambda: not session.live.recorder.is_busy)
+        try:
+            session.arm()  # as if the job had passed its last look at the stop
+        except rtctl.RunError as error:
+            assert "stopped" in str(error)
+        until(lambda: session.mode == Mode.DISABLED)
+
+
+@pytest.mark.parametrize(("keys", "mode"), [(None, Mode.HOLDING), (PERSON, Mode.DISABLED)], ids=["alone", "person"])
+def test_after_silence_no_trial_starts_and_a_person_is_let_go(open_session, keys, mode):
+    with open_session(keys) as session:
+        operator = operate(open_session, session)
+        operator.do("arm")
+        operator.ask("run", trials=5)
+        operator.fall_silent()
+        operator.work.step()
+        until(lambda: session.mode == mode)
+        state = operator.desk.state()
+        assert (session.book.next_trial(), state["controller"]) == (0, None)
+        assert "went silent" in state["message"]
+        assert (state["visit"] and state["visit"]["participant"]) == (keys and "P07")
+
+
+@pytest.mark.parametrize(("action", "active"), [("approve", 1), ("reject", 0)])
+def test_on_real_hardware_an_update_waits_for_its_own_answer(open_session, action, active):
+    with open_session() as session:
+        simulated, session.device = session.device, replace(session.device, simulated=False)
+        operator = operate(open_session, session)
+        session.device = simulated
+        with pytest.raises(rtctl.RunError, match="Required"):
+            operator.ask("review", on=False)
+        seen = []
+
+        def answer():
+            until(lambda: operator.work.question)
+            try:
+                operator.ask(action, trial=7)
+            except rtctl.InputError:
+                seen.append(rtctl.status(session.book.folder)["active_command"])
+                operator.ask(action, trial=0)
+
+        thread = threading.Thread(target=answer, daemon=True)
+        thread.start()
+        operator.do("arm")
+        operator.do("run")
+        assert (seen, session.book.latest().active) == ([0], active)
+        assert 0 < max(map(abs, operator.ask("proposal")["shares"][0])) <= 1 + 1e-9
+
+
+def test_a_wearable_walks_rolls_back_and_keeps_a_promoted_baseline(tmp_path):
+    with rtctl.WearableSession(example("ankle/walk.toml"), tmp_path / "book", in_process=True) as session:
+        operator = Operator(session)
+        operator.do("run", trials=4)
+        operator.do("promote", command=1)
+        promoted = session.book.command(1)
+        assert (session.gait.gates[0].baseline == promoted).all()
+        operator.do("rollback", command=0)
+        first = session.book.next_trial()
+        operator.do("run")
+        assert {trial.command for trial in session.book.trials(first) if trial.valid} == {0}
+    with rtctl.WearableSession(example("ankle/walk.toml"), tmp_path / "book", in_process=True) as session:
+        assert (session.gait.gates[0].baseline == promoted).all()
