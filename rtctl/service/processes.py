@@ -30,6 +30,7 @@ MAX_RING_ROWS = 60_000
 START_S = 180.0  # a cold cache on a slow, busy machine
 SILENCE_S = 1.0
 SOCKET_PATH_BYTES = 60  # the folder's share of the 107 that an ipc:// path may have
+STOPS_OFFSET = 8 * (DESK.names or ()).index("stops")  # the desk comes first in the arena, and is all words
 
 
 class ProcessRig:
@@ -38,7 +39,7 @@ class ProcessRig:
     def __init__(self, lockstep: bool) -> None:
         self._lockstep, self._placement = lockstep, choose_placement(lockstep)
         self._memory, self._folder = new_memory(), ""
-        self.stop_counter: tuple[int, int] | None = self._memory, (DESK.fields or {})["stops"][1]
+        self.stop_counter: tuple[int, int] | None = self._memory, STOPS_OFFSET
         self.loop = Child("loop", "rtctl.loop", [self._memory])
         self.driver = Child("driver", "rtctl_drivers")
         self.sensors: list[Child] = []

@@ -12,7 +12,7 @@ from tests.stations import until, write_patient
 expect = pytest.importorskip("playwright.sync_api").expect
 
 MARKUP = '<img src=x onerror="document.title=1"> & "so" on'
-FAULT = {"driver.faults": [{"kind": "nan_position", "trial": 0, "time_s": 0.1}]}
+FAULT = {"driver.faults": [{"kind": "nan_position", "trial": 0, "time_s": 0.1, "duration_s": 0.03}]}
 
 
 class Day:
@@ -98,7 +98,7 @@ class Day:
 
 def test_a_day_at_the_console(tmp_path, start, page):
     book = tmp_path / "book"
-    process = start("console", write_patient(tmp_path, FAULT), "--logbook", book, "--no-browser", "--patience-s", 8)
+    process = start("console", write_patient(tmp_path, FAULT), "--logbook", book, "--no-browser", "--patience-s", 10)
     page.goto(process.stdout.readline().strip())
     with rtctl.Client(book, timeout_s=120) as rig:
         day = Day(page, rig, book)
