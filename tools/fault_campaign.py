@@ -75,12 +75,9 @@ def inject_one(planned: Planned, judge: Judge, kind: str, moment: str, seed: int
     rig.wait(0.3)
     times, positions, torques = true_motion(rig.ticks)
     failures = judge.broken_limits(positions, torques)
-    drop = fall = _drop(judge, rig.ticks[began::STRIDE])
-    if kind == "saturation":  # no command holds up a motor that is too weak, so what counts is the catch
-        stopped = rig.ticks[rig.ticks["command"]["head"]["fault"]["code"] > 0][::STRIDE]
-        fall = judge.halt(*true_motion(stopped)[:2]).sag_m if len(stopped) else 0.0
-    if not fall <= FALL_M:
-        failures.append(f"the tool fell {1e3 * fall:.0f} mm")
+    drop = drop_below_reference(judge, rig.ticks[began::STRIDE])
+    if not drop <= FALL_M:
+        failures.append(f"the tool fell {1e3 * drop:.0f} mm")
     if judge.halt(times[-50:], positions[-50:]).rest_s:
         failures.append("it did not come to rest")
     is_plain = kind in SENSOR_KINDS and abs(fault.get("size", 1.0)) > 0.05
@@ -89,7 +86,7 @@ def inject_one(planned: Planned, judge: Judge, kind: str, moment: str, seed: int
     return Outcome(fault, moment, Fault(rig.fault), drop, failures)
 
 
-def _drop(judge: Judge, ticks: Any) -> float:
+def drop_below_reference(judge: Judge, ticks: Any) -> float:
     """How far the tool got below its reference, which stands still from the moment that a stop begins."""
     meant = judge.tool(ticks["command"]["targets"]["value"])[:, 2]
     return float((meant - judge.tool(true_motion(ticks)[1])[:, 2]).max())

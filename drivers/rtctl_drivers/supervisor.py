@@ -20,10 +20,11 @@ from rtctl_drivers.frames import (
     sample_layout,
 )
 from rtctl_safety.command_filter import filter_command
-from rtctl_safety.compiled import REAL, WHOLE, Record, Vector, blank, kernel, kernel_part, record
-from rtctl_safety.faults import NO_CHANNEL, Fault, adopt, blinds_feedback, clear, latch
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, kernel, kernel_part, record
+from rtctl_safety.faults import FAULT, NO_CHANNEL, Fault, adopt, blinds_feedback, clear, latch
 from rtctl_safety.limits import Limits, Quantity, Stop
 from rtctl_safety.monitor import (
+    TARGET,
     Monitor,
     check_motion,
     check_tracking,
@@ -33,6 +34,7 @@ from rtctl_safety.monitor import (
     spend_heat,
 )
 from rtctl_safety.signals import check_signals
+from rtctl_safety.sinking import check_sinking
 from rtctl_safety.stopping import REST_TIME, Stopping, begin_stop, idle_command, new_stopping, stop_command
 
 RUNAWAY_REST_SPEEDS = 8.0  # in a healthy stop, one joint's braking speeds up another a little
@@ -49,6 +51,7 @@ SUPERVISOR = record(
     stamped=REAL,
     aged=WHOLE,
     lowered=REAL,  # for how long
+    sunk=FAULT,  # in a stop, which keeps the name of its own cause
 )
 
 
@@ -63,7 +66,7 @@ class Supervisor(NamedTuple):
     accepted: Command
     accepted_words: Words
     wanted: Vector
-    speeds_at_trip: Vector
+    at_trip: Records  # positions and velocities
 
 
 def new_supervisor(limits: Limits, limp: bool) -> tuple[Supervisor, Frame, Frame]:
@@ -77,11 +80,8 @@ def new_supervisor(limits: Limits, limp: bool) -> tuple[Supervisor, Frame, Frame
     sample.row["readings"]["rate"] = np.nan
     sample.row["truth"]["phase"] = sample.row["truth"]["positions"]["value"] = np.nan
     parts = new_monitor(*sizes), new_stopping(*sizes), sample.sample(), inbox.command(), inbox.words
-    return (
-        Supervisor(head, limits, *parts, accepted.command(), accepted.words, np.zeros(sizes[1]), np.zeros(sizes[0])),
-        sample,
-        inbox,
-    )
+    scratch = np.zeros(sizes[1]), np.zeros(sizes[0], TARGET)
+    return Supervisor(head, limits, *parts, accepted.command(), accepted.words, *scratch), sample, inbox
 
 
 @kernel
@@ -108,9 +108,11 @@ def inspect(host: Supervisor) -> None:
     fault = monitor.head.fault if _is_following(drive) else monitor.head.unarmed_fault
     sample.head.stop_test = check_signals(limits, sample.signals, monitor.head.time, sample.head.stop_test, fault)
     if _is_following(drive):
-        age = monitor.head.time - host.accepted.head.time
+        accepted = host.accepted
+        age = monitor.head.time - accepted.head.time
         check_motion(limits, monitor.estimates, monitor.head.fault)
-        check_tracking(limits, monitor.estimates, host.accepted.targets, age, monitor.head.fault)
+        check_tracking(limits, monitor.estimates, accepted.targets, age, monitor.head.fault)
+        check_sinking(limits, monitor.estimates, accepted.targets, sample.applied, accepted.support, monitor.head.fault)
     else:
         forget_targets(monitor.estimates)
     if drive == Drive.OFF:
@@ -184,7 +186,8 @@ def _follow(host: Supervisor, request: int) -> None:
         begin_stop(host.limits, host.stopping, monitor.estimates, host.sample.applied, host.accepted.support)
         head.drive, head.lowered = Drive.STOPPING if head.released else Drive.OFF, 0.0
         for channel in range(len(monitor.estimates)):
-            host.speeds_at_trip[channel] = abs(monitor.estimates[channel].rate)
+            estimate = monitor.estimates[channel]
+            host.at_trip[channel].value, host.at_trip[channel].rate = estimate.value, estimate.rate
     elif request == Request.DRIVE:
         head.drive = Drive.DRIVING
         head.released = 1
@@ -229,14 +232,16 @@ def _lower(host: Supervisor) -> None:
 
 @kernel_part
 def _is_running_away(host: Supervisor) -> bool:
-    """Whether a driven joint still gains speed away from the trip, as with a weak motor or too heavy a load."""
+    """Whether a driven joint sinks or still gains speed away from the trip, as with a weak motor or a heavy load."""
     limits, stop = host.limits, host.stopping
-    away = False
+    clear(host.head.sunk)
+    check_sinking(limits, host.monitor.estimates, host.at_trip, host.sample.applied, stop.base, host.head.sunk)
+    away = host.monitor.head.fault.code == Fault.SINKING or host.head.sunk.code == Fault.SINKING
     for index in range(len(limits.commanded)):
         channel = limits.commanded[index].channel
         estimate, limit = host.monitor.estimates[channel], limits.measured[channel]
         outward = math.copysign(1.0, estimate.value - stop.pose[channel]) * estimate.rate
-        gaining = outward > host.speeds_at_trip[channel] + RUNAWAY_REST_SPEEDS * limit.rest_speed
+        gaining = outward > abs(host.at_trip[channel].rate) + RUNAWAY_REST_SPEEDS * limit.rest_speed
         away |= abs(estimate.rate) > limit.speed + limit.rest_speed
         ahead = estimate.value + estimate.rate * (limits.rig.reaction - limits.rig.watchdog)
         away |= (gaining and stop.head.elapsed > limits.rig.reaction) or not limit.lower <= ahead <= limit.upper

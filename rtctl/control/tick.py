@@ -15,6 +15,7 @@ from rtctl_safety.compiled import kernel, kernel_part
 from rtctl_safety.faults import Fault, adopt, clear, latch
 from rtctl_safety.modes import Event, Mode, is_armed, is_moving, next_mode
 from rtctl_safety.monitor import check_motion, check_tracking, forget_targets, observe, spend_heat
+from rtctl_safety.sinking import check_sinking
 
 START_TOLERANCE = 0.1  # of the tracking limit
 
@@ -130,9 +131,13 @@ def _aim(controller: Controller, plan: Plan) -> None:
 @kernel_part
 def _check(controller: Controller) -> None:
     limits, monitor = controller.limits, controller.monitor
+    targets, support = controller.setpoint.targets, controller.command.support
+    for index in range(len(support)):  # in every mode: the frame is not part of the memory that is replayed
+        support[index] = controller.setpoint.inputs[index].support
     if is_armed(controller.memory.mode):
         check_motion(limits, monitor.estimates, monitor.head.fault)
-        check_tracking(limits, monitor.estimates, controller.setpoint.targets, 0.0, monitor.head.fault)
+        check_tracking(limits, monitor.estimates, targets, 0.0, monitor.head.fault)
+        check_sinking(limits, monitor.estimates, targets, controller.previous, support, monitor.head.fault)
         _signal(controller, Event.NONE.value)
 
 
@@ -209,8 +214,6 @@ def _address(controller: Controller, plan: Plan) -> None:
     head.motion_time = controller.monitor.head.time - memory.start_time - plan.head.motion_start if running else 0.0
     head.outputs = scheduled_outputs(controller, plan) if running else 0
     copy_into(controller.command.targets, 0, controller.setpoint.targets)
-    for index in range(len(controller.wanted)):  # in every mode: the frame is not part of the memory that is replayed
-        controller.command.support[index] = controller.setpoint.inputs[index].support
     trace.mode = memory.mode
     trace.phase, trace.tempo = memory.phase, memory.tempo
     trace.heat = controller.monitor.head.hottest

@@ -33,7 +33,7 @@ from rtctl_safety.errors import InputError, RunError, about
 from rtctl_safety.faults import Fault
 
 Approval = Callable[[Lesson], bool]
-MOTION_FAULTS = (Fault.HEAT, Fault.TRACKING, Fault.VELOCITY, Fault.WORKSPACE, Fault.POSITION)
+MOTION_FAULTS = (Fault.HEAT, Fault.TRACKING, Fault.VELOCITY, Fault.WORKSPACE, Fault.POSITION, Fault.SINKING)
 
 
 class Study:

@@ -24,6 +24,7 @@ class Fault(IntEnum):
     VELOCITY = 31
     WORKSPACE = 32
     POSITION = 33
+    SINKING = 34  # the motors cannot hold the rig, so a device that can takes over at once
     STOP_UNTESTED = 40
     STOP_SILENT = 41
     STOP_PRESSED = 42
@@ -58,6 +59,7 @@ _WORDS = {
     Fault.VELOCITY: "{name} has a velocity of {value:.4g} (limit {limit:.4g})",
     Fault.WORKSPACE: "the site would stop at {axis} = {value:.4g} m, outside the workspace (limit {limit:.4g} m)",
     Fault.POSITION: "{name} would stop at position {value:.4g} (limit {limit:.4g})",
+    Fault.SINKING: "{name} has sunk {value:.4g} below its reference at nearly full torque (limit {limit:.4g})",
     Fault.STALE: "the reading of {name} is {value:.4g} s old (limit {limit:.4g} s)",
     Fault.FROZEN: "the reading of {name} is frozen while its reference moved {value:.4g} (limit {limit:.4g})",
     Fault.JUMP: "the reading of {name} jumped by {value:.4g} (limit {limit:.4g})",

@@ -8,8 +8,10 @@ from rtctl.plan.planner import plan_experiment
 from rtctl_drivers.frames import Request
 from rtctl_drivers.supervisor import decide, inspect, new_supervisor
 from rtctl_safety.faults import Fault
+from rtctl_safety.modes import Event
 from tools import fault_campaign as campaign
 from tools.campaign_judge import Judge
+from tools.campaign_rig import SteppedRig, plan
 
 
 def test_no_kind_of_fault_breaks_a_limit_or_drops_the_arm():
@@ -24,6 +26,21 @@ def test_clean_trials_do_not_trip_and_a_dead_loop_stops_the_tool_short(experimen
     halt = campaign.worst_halt(experiment, 0.66)
     assert halt.travel_m > 0.1  # the phases include a fast one
     assert np.less(halt, campaign.WORST_HALT).all()
+
+
+@pytest.mark.parametrize("event", [None, Event.STOP], ids=["in a trial", "in a stop"])
+@pytest.mark.parametrize(("joint", "left"), [("joint2", 28.0), ("joint2", 5.0), ("joint4", 17.0), ("joint4", 0.0)])
+def test_a_weak_motor_does_not_drop_the_arm(joint, left, event):
+    path, weak = campaign.EXPERIMENTS[0], {"kind": "saturation", "joint": joint, "size": left, "duration_s": 5.0}
+    planned, judge = plan(path), Judge.of(path)
+    for phase in (0.3, 1.0, 1.7):
+        rig = SteppedRig(planned, faults=[weak])
+        rig.arm()
+        rig.begin_trial()
+        rig.wait(phase)
+        rig.runner.order(event or Event.NONE)
+        rig.inject()
+        assert campaign.drop_below_reference(judge, rig.wait(1.5)[::5]) < campaign.FALL_M
 
 
 def test_the_judge_sees_each_broken_limit_and_a_fall():

@@ -10,9 +10,10 @@ from tests.safety.rigs import NAMES, NO_FAULT, new_fault
 CODES = {
     "NONE": 0, "SHUTDOWN": 10, "RECORDER_BEHIND": 11, "START_POSE": 12, "HEAT": 13,
     "WATCHDOG": 20, "GAP": 21, "BAD_COMMAND": 22, "TRACKING": 30, "VELOCITY": 31, "WORKSPACE": 32, "POSITION": 33,
+    "SINKING": 34,
     "STALE": 50, "FROZEN": 51, "JUMP": 52, "BAD_READING": 53, "CLOCK": 54, "DEVICE": 60, "DRIVER_SILENT": 61,
 }  # fmt: skip
-OF_A_JOINT = ("START_POSE", "TRACKING", "VELOCITY", "POSITION", "STALE", "FROZEN", "JUMP")
+OF_A_JOINT = ("START_POSE", "TRACKING", "VELOCITY", "POSITION", "SINKING", "STALE", "FROZEN", "JUMP")
 
 
 def words(code, channel=1, value=7.25, limit=3.5):
