@@ -49,7 +49,7 @@ class Chain:
     """One logbook and the runs on it."""
 
     def __init__(self, folder: Path, lockstep: bool) -> None:
-        keys = {"driver.kind": "witness" if lockstep else "bench", "limits.continuous_torque": 10}
+        keys = {"driver.kind": "witness" if lockstep else "bench", "limits.continuous_torque": 19}
         self.experiment = write_experiment(folder, keys)
         self.folder, self.logbook, self.lockstep = folder, folder / "logbook", lockstep
         self.slowest_orphan_s = 0.0

@@ -42,6 +42,8 @@ class Progress:
                 self._finish_line(None)
                 self._console.print(f"The participant rests for {event['seconds']:.0f} s.")
                 self._status.update("resting")
+            case "cooling":
+                self._console.print(f"The motors cool from the last run for {event['seconds']:.0f} s.")
             case "arming":
                 self._status.update("moving to the start")
             case "slowed run":

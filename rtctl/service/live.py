@@ -9,6 +9,7 @@ from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.folder import EVENTS
 from rtctl.plan.setup import Setup
+from rtctl.service.cooling import cooling_left, note_heat
 from rtctl.service.events import Listener, event_log
 from rtctl.service.filing import file_away, unfiled
 from rtctl.service.recorder import Recorder
@@ -49,6 +50,8 @@ class Live:
         self._rig, self._book, self._simulated, self._rows = rig, book, device.simulated, setup.plan_rows
         self.setup, self.stop_counter = setup, rig.stop_counter
         self._names: Sequence[str] = [channel.name for channel in setup.wanted.measured]
+        self._limits, self._was_armed = setup.limits, False
+        self._cool_at = float(first_ticks[-1]["sample"]["head"]["time"]) + cooling_left(book)
         self.log, conditions = event_log(book.folder / EVENTS, listener), conditions | {"simulated": device.simulated}
         with book.transaction():
             self.run = book.add_run(conditions)
@@ -76,17 +79,23 @@ class Live:
             raise Stopped("the rig was stopped")
 
     def prepare_to_arm(self) -> None:
-        """The driver host powers nothing until the participant's stop has been pressed once and released."""
+        """Wait until the motors have cooled, and the participant's stop has been pressed once and released."""
+        stops = self.recorder.stops
+        if self.time < self._cool_at:
+            self.log.info("cooling", seconds=self._cool_at - self.time)
+        while self.time < self._cool_at and not self.fault:
+            self._idle(stops)
         began = self.time
         if self._awaits_stop_test():
             self.log.info("stop test")
         while self._awaits_stop_test():
-            if (self.recorder.perform(Event.GO_ON)["order"]["event"] == Event.STOP).any():
-                raise Stopped("the rig was stopped")
+            self._idle(stops)
             if self.time - began > STOP_TEST_S:
                 raise RunError(f"the participant's stop was not pressed and released within {STOP_TEST_S:g} s")
         self.log.info("arming", simulated=self._simulated)
         self._set_latch(UNEXPLAINED_END)
+        self._was_armed = True
+        self._note_heat(None)
 
     def reset(self) -> None:
         fault = self.fault
@@ -108,6 +117,8 @@ class Live:
 
     def end(self, error: BaseException | None) -> None:
         known = self.recorder.failure
+        if self.recorder.is_busy:
+            self._rig.order(Event.STOP)  # at once: the recorder may be waiting for a slow disk
         with contextlib.suppress(RunError):  # then the driver's own watchdog does it
             self.recorder.perform(Event.STOP)
         self.recorder.close()
@@ -119,6 +130,7 @@ class Live:
         try:
             self.file(unfiled(self._book), trouble)
             self._set_latch(trouble or None)
+            self._note_heat(None if failure else float(self.recorder.last["trace"]["heat"]))
             with self._book.transaction():
                 self._book.set_ending(self.run, ending)
             if failure and failure is not known:
@@ -126,6 +138,16 @@ class Live:
         except RunError:
             if error is None:  # otherwise it would hide the first cause; the next run recovers the files
                 raise
+
+    def _idle(self, stops: int) -> None:
+        """Let a tick pass. A stop cancels the arming that is being waited for."""
+        self.recorder.perform(Event.GO_ON)
+        if self.recorder.stops != stops:
+            raise Stopped("the rig was stopped")
+
+    def _note_heat(self, heat: float | None) -> None:
+        if self._was_armed and not self._simulated:
+            note_heat(self._book, self._limits, heat)
 
     def _awaits_stop_test(self) -> bool:
         return self.recorder.last["sample"]["head"]["stop_test"] != StopTest.PASSED and not self.fault

@@ -51,6 +51,7 @@ class Recorder:
         self._ticks: list[Records] = []
         self._changed = threading.Condition()
         self.last: Record = first[-1]
+        self.stops = 0  # how many the loop has taken
         self.failure: RunError | None = None
         self.subscriber: Callable[[Records], None] | None = None  # called on the recorder's thread, so it must not wait
         self._guarded(self._keep, first)
@@ -60,6 +61,8 @@ class Recorder:
     def perform(self, event: Event, plan: Plan | None = None, command: int | None = None) -> Records:
         """Give an order and wait until the controller waits again. Returns the ticks in between."""
         with self._changed:
+            if not (self.failure or self.is_busy):
+                self._guarded(self._drain)  # or an earlier stop would pass for the answer, while the order goes ahead
             self._raise_failure()
             self._ticks, self._awaited, self._taken = [], event, False
             if plan is not None:
@@ -129,6 +132,7 @@ class Recorder:
         self.last = ticks[-1]
         if self.subscriber:
             self.subscriber(ticks)
+        self.stops += np.count_nonzero(ticks["order"]["event"] == Event.STOP)
         if self._awaited is not None:
             self._ticks.append(ticks)
             self._taken |= bool(np.isin(ticks["order"]["event"], (self._awaited, Event.STOP)).any())

@@ -8,6 +8,8 @@ import pytest
 import rtctl
 from rtctl import InputError, RunError
 from rtctl.cli import main
+from rtctl.people.clock import Moment
+from rtctl.service.cooling import cooling_left, note_heat
 from rtctl.service.rig import InProcessRig, commission
 from rtctl_drivers.registry import find_driver
 from rtctl_safety.modes import Mode
@@ -145,3 +147,52 @@ def test_a_run_that_is_killed_would_leave_the_latch_set(real, tmp_path):
         session.arm()
         assert "without stopping" in rtctl.status(tmp_path / "book")["latched_fault"]
     assert rtctl.status(tmp_path / "book")["latched_fault"] is None
+
+
+WARM = {"limits.continuous_torque": 0.5, "limits.torque": 8.0, "limits.peak_time_s": 0.5}
+
+
+def cooling_before_arming(experiment, logbook):
+    """What was announced, how long the rig stayed unpowered on its own clock, and the heat that the run left."""
+    events = []
+
+    def listen(event):
+        events.append(event | {"at": session._live.time if events else 0.0})
+
+    with rtctl.Session(experiment, logbook, listener=listen) as session:
+        session.arm()
+        session.run_trial()
+    by_name = {event["event"]: event for event in events}
+    return by_name.get("cooling", {"seconds": 0.0})["seconds"], by_name["arming"]["at"], session._pilot.heat
+
+
+def test_heat_carries_across_a_restart(real, tmp_path, monkeypatch):
+    uptime = [0.0]
+    monkeypatch.setattr("rtctl.service.cooling.system_clock", lambda: Moment(uptime[0]))
+    experiment, logbook = real(WARM), tmp_path / "book"
+    announced, _, heat = cooling_before_arming(experiment, logbook)
+    needed = heat * (8.0**2 - 0.5**2) * 0.5 / 0.5**2
+    assert announced == 0 and needed > 2
+    uptime[0] = needed - 1.0
+    announced, waited, _ = cooling_before_arming(experiment, logbook)
+    assert announced == pytest.approx(1.0) and waited >= 1.0
+    uptime[0] = 1e4
+    assert cooling_before_arming(experiment, logbook)[0] == 0
+
+
+def test_a_run_that_is_killed_would_leave_the_whole_budget_to_cool(real, tmp_path):
+    with rtctl.Session(real(), tmp_path / "book") as session:
+        session.arm()
+        assert cooling_left(session.book) == pytest.approx((20**2 - 10**2) * 2.0 / 10**2)
+    with rtctl.Session(real(), tmp_path / "book") as session:
+        assert cooling_left(session.book) == 0
+
+
+def test_a_stop_cancels_an_arming_that_waits_for_the_motors_to_cool(real, tmp_path):
+    with rtctl.Session(real(), tmp_path / "book") as session:
+        note_heat(session.book, session.planned.limits, None)
+    listen = lambda event: event["event"] == "cooling" and session.stop()  # noqa: E731
+    with rtctl.Session(real(), tmp_path / "book", listener=listen) as session:
+        with pytest.raises(RunError, match="stopped"):
+            session.arm()
+        assert session.mode == Mode.DISABLED

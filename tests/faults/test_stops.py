@@ -174,3 +174,14 @@ def test_a_way_that_leaves_the_allowed_space_is_refused_before_arming(tmp_path, 
 def test_the_move_to_the_start_is_slow(armed):
     times, positions, _ = true_motion(armed({"driver.start_position": -1.5}, motion=swing()).ticks)
     assert 0.4 < np.abs(np.diff(positions[:, 0]) / np.diff(times)).max() < 0.52
+
+
+def test_an_earlier_stop_is_not_taken_for_the_answer_to_an_order(tmp_path):
+    with rtctl.Session(write_experiment(tmp_path), tmp_path / "book", in_process=True) as session:
+        with session._recorder._changed:  # the recorder has not seen the stop when the next order comes
+            session.stop()
+            session._rig._runner.order(*session._rig._orders.pop())
+            unseen, collect = [session._rig._runner.run(1)], session._rig.collect
+            session._rig.collect = lambda: unseen.pop() if unseen else collect()
+            session.arm()
+        assert session.mode == Mode.HOLDING
