@@ -4,19 +4,28 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rtctl.analysis.compare import compare as compare
+    from rtctl.analysis.comparison_file import declare_comparison as declare_comparison
     from rtctl.analysis.export import export as export
     from rtctl.analysis.export import trial_table as trial_table
+    from rtctl.analysis.metrics import metrics as metrics
     from rtctl.analysis.participant_data import delete_participant as delete_participant
     from rtctl.analysis.participant_data import export_participant as export_participant
+    from rtctl.analysis.receipts import receipts as receipts
     from rtctl.analysis.repetitions import repetitions as repetitions
+    from rtctl.analysis.report.page import report as report
     from rtctl.analysis.status import status as status
     from rtctl.api.client import Client as Client
     from rtctl.api.client import stop as stop
+    from rtctl.analysis.verification import verify as verify
+    from rtctl.campaign.runner import run_campaign as run_campaign
     from rtctl.prepare.follow import follow as follow
     from rtctl.prepare.optimise import optimise as optimise
     from rtctl.prepare.plot import plot_plan as plot_plan
     from rtctl.prepare.starter import init as init
     from rtctl.replay.exact import replay_logbook as replay_logbook
+    from rtctl.replay.open_loop import open_loop as open_loop
+    from rtctl.replay.what_if import what_if as what_if
     from rtctl.service.file_mode import export_command as export_command
     from rtctl.service.file_mode import import_trial as import_trial
     from rtctl.service.policy_file import export_policy as export_policy
@@ -38,6 +47,8 @@ _HOMES = {
     "Session": "rtctl.service.session",
     "WearableSession": "rtctl.service.wearable",
     "check": "rtctl.service.runs",
+    "compare": "rtctl.analysis.compare",
+    "declare_comparison": "rtctl.analysis.comparison_file",
     "delete_participant": "rtctl.analysis.participant_data",
     "export": "rtctl.analysis.export",
     "export_command": "rtctl.service.file_mode",
@@ -49,14 +60,21 @@ _HOMES = {
     "init": "rtctl.prepare.starter",
     "optimise": "rtctl.prepare.optimise",
     "plot_plan": "rtctl.prepare.plot",
+    "metrics": "rtctl.analysis.metrics",
+    "open_loop": "rtctl.replay.open_loop",
+    "receipts": "rtctl.analysis.receipts",
     "repetitions": "rtctl.analysis.repetitions",
     "replay_logbook": "rtctl.replay.exact",
+    "report": "rtctl.analysis.report.page",
     "reset": "rtctl.service.rollback",
     "rollback": "rtctl.service.rollback",
     "run": "rtctl.service.runs",
+    "run_campaign": "rtctl.campaign.runner",
     "status": "rtctl.analysis.status",
     "stop": "rtctl.api.client",
     "trial_table": "rtctl.analysis.export",
+    "verify": "rtctl.analysis.verification",
+    "what_if": "rtctl.replay.what_if",
 }
 
 

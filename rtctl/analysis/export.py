@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtctl.analysis.output import write_columns, writing
+from rtctl.analysis.tables import write_arrays
 from rtctl.control.plan import Stage, trial_span
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.imported import is_imported, read_imported
@@ -66,7 +67,7 @@ def _stride(book: Logbook, metrics: dict[str, Any]) -> Segment:
 
 
 def export(logbook: str | Path, trial: int, out: str | Path) -> None:
-    """Write `trial_table` as CSV, with every digit."""
+    """Write `trial_table` as CSV, with every digit, or as NPZ if `out` is named so."""
     table = trial_table(logbook, trial)
     with writing(Path(out), Path(logbook)) as path:
-        write_columns(path, table)
+        (write_arrays if Path(out).suffix.lower() == ".npz" else write_columns)(path, table)

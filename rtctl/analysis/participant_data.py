@@ -21,7 +21,15 @@ from rtctl.people.records import find_logbooks, known_ledger, overview
 from rtctl_safety.errors import InputError, RunError
 
 # A logbook's folder may hold other files too. In this order, a deletion that is cut short can be repeated.
-_PARTS = (layout.INPUTS, layout.TRIALS, layout.BETWEEN, layout.EVENTS, f"{layout.DATABASE}-journal", layout.DATABASE)
+_PARTS: tuple[str, ...] = (
+    layout.INPUTS,
+    layout.TRIALS,
+    layout.BETWEEN,
+    layout.EVENTS,
+    layout.SEAL,
+    f"{layout.SEAL}.new",
+)
+_PARTS += (f"{layout.DATABASE}-journal", layout.DATABASE)
 
 
 def export_participant(

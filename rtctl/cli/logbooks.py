@@ -27,7 +27,7 @@ def status(logbook: Path, *, json: bool = False) -> None:
 
 
 def export(logbook: Path, *, trial: int, out: Path) -> None:
-    """Write one trial as CSV, a row for each tick."""
+    """Write one trial as CSV or NPZ, a row for each tick."""
     rtctl.export(logbook, trial, out)
 
 
@@ -40,13 +40,15 @@ def rollback(logbook: Path, *, to: int | None = None, json: bool = False) -> Non
         print(f"next to run: command {decision.active}")
 
 
-def replay(logbook: Path, *, json: bool = False) -> int:
-    """Feed every recorded tick through the controller again, and compare bit for bit."""
-    found = rtctl.replay_logbook(logbook)
+def replay(logbook: Path, *, ticks_only: bool = False, json: bool = False) -> int:
+    """Feed every tick through the controller again, and every trial through the learner and the gate, and compare."""
+    found = rtctl.replay_logbook(logbook, ticks_only=ticks_only)
     if json:
         print_json(asdict(found))
     else:
-        print(f"{found.ticks_compared} ticks are identical" + ("" if found.identical else f", but {found.difference}"))
+        verdict = "are identical" if found.bit_for_bit else "agree within the tolerances for another machine"
+        counts = f"{found.ticks_compared} ticks and {found.decisions_compared} decisions"
+        print(f"{counts} {verdict}" + ("" if found.identical else f", but {found.difference}"))
     return 0 if found.identical else 1
 
 

@@ -93,7 +93,7 @@ def load_experiment(path: Path) -> Experiment:
 
 
 def is_continuous(path: Path) -> bool:
-    return _read_table(path).get("mode") == "continuous"
+    return read_table(path).get("mode") == "continuous"
 
 
 def outcome_size(path: Path) -> int:
@@ -103,12 +103,12 @@ def outcome_size(path: Path) -> int:
 
 
 def load_section(kind: type[SomeSection], path: Path) -> SomeSection:
-    table = _read_table(path)
+    table = read_table(path)
     with about(path):
         return read_section(kind, table, path.parent)
 
 
-def _read_table(path: Path) -> dict[str, Any]:
+def read_table(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)

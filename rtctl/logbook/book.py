@@ -4,14 +4,17 @@ import hashlib
 import json
 import os
 import sqlite3
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from rtctl.logbook import folder as layout
 from rtctl.logbook.entries import Decision, FileEntry, Trial
+from rtctl.logbook.provenance import provenance
+from rtctl.logbook.seal import seal, unseal
 from rtctl_drivers.messages import pack, unpack
 from rtctl_safety.errors import InputError, RunError
 
@@ -30,6 +33,7 @@ def storage_errors(folder: Path) -> Iterator[None]:
 class Logbook:
     def __init__(self, folder: Path, database: sqlite3.Connection, lock: int | None = None) -> None:
         self.folder, self._database, self._lock = folder, database, lock
+        self._damage: dict[str, str] | None = None  # known once the seal has been opened
 
     @classmethod
     def open(cls, folder: Path, write: bool = False) -> Self:
@@ -53,20 +57,31 @@ class Logbook:
                 with closing(layout.begin_database(folder)) as database:
                     draft, places = cls(folder, database), layout.copy_inputs(folder, inputs)
                     with draft.transaction():
-                        draft.set_facts(**facts, inputs=list(places.values()))
+                        draft.set_facts(**facts, inputs=list(places.values()), origin=provenance())
+                        draft.set_facts(input_sha256={name: layout.digest(folder / name) for name in places.values()})
                         first = draft.add_command(baseline, None, "baseline")
                         draft.add_decision(Decision("baseline", None, first, first))
+                damage = unseal(folder, is_new=True)
                 layout.finish_database(folder)
-                return cls(folder, layout.open_database(folder), lock)
+                book = cls(folder, layout.open_database(folder), lock)
+                book._damage = damage
+                return book
             except BaseException:
                 os.close(lock)
                 raise
 
     def close(self) -> None:
         self._database.close()
-        if self._lock is not None:
-            os.close(self._lock)
-            self._lock = None
+        lock, self._lock = self._lock, None
+        if lock is None:
+            return
+        try:
+            if self._damage is not None:
+                # A second failure must not hide the first. The logbook then stays unsealed, as after a kill.
+                with suppress(OSError) if sys.exception() else storage_errors(self.folder):
+                    seal(self.folder, self._damage)
+        finally:
+            os.close(lock)
 
     def __enter__(self) -> Self:
         return self
@@ -78,6 +93,8 @@ class Logbook:
     def transaction(self) -> Iterator[None]:
         """The `add_` and `set_` methods belong inside one."""
         with storage_errors(self.folder), self._database:
+            if self._lock is not None and self._damage is None:
+                self._damage = unseal(self.folder)
             yield
 
     def fact(self, name: str) -> Any:
@@ -130,16 +147,21 @@ class Logbook:
 
     def decisions(self, last: int = -1, skip: int = 0) -> list[Decision]:
         """The `last` so many, or all but the first `skip`, oldest first."""
-        rows = self._ask(
-            "SELECT kind, trial, active, baseline, reasons, figures FROM decisions "
-            "WHERE id > ? ORDER BY id DESC LIMIT ?",
-            skip,
-            last,
-        )
+        return self._decisions("id > ? ORDER BY id DESC LIMIT ?", skip, last)
+
+    def decision(self, number: int) -> Decision:
+        """They count from 1."""
+        return self._decisions("id = ?", number)[0]
+
+    def _decisions(self, which: str, *values: int) -> list[Decision]:
+        rows = self._ask(f"SELECT kind, trial, active, baseline, reasons, figures FROM decisions WHERE {which}", *values)
         return [
             Decision(kind, trial, active, baseline, tuple(json.loads(reasons)), json.loads(figures))
             for kind, trial, active, baseline, reasons, figures in reversed(rows)
         ]
+
+    def begun(self) -> str:
+        return self._ask("SELECT time FROM decisions ORDER BY id LIMIT 1")[0][0]
 
     def latest(self) -> Decision:
         return self.decisions(1)[0]

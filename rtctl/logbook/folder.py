@@ -1,6 +1,7 @@
 """The logbook's folder: its lock, and a creation that either happens whole or can be done again."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 import sqlite3
@@ -12,6 +13,7 @@ from rtctl_safety.errors import InputError
 
 DATABASE, UNFINISHED = "logbook.sqlite", "logbook.sqlite.new"
 INPUTS, TRIALS, BETWEEN, EVENTS = "inputs", "trials", "between", "events.jsonl"
+SEAL = "seal.json"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"rtcl")
 
@@ -35,7 +37,7 @@ def require_room_for_new(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"{folder}: cannot make a logbook here, as {nearest} is not a writable folder")
-    taken = [name for name in (DATABASE, INPUTS, TRIALS, BETWEEN, EVENTS) if (folder / name).exists()]
+    taken = [name for name in (DATABASE, INPUTS, TRIALS, BETWEEN, EVENTS, SEAL) if (folder / name).exists()]
     if taken and not (folder / UNFINISHED).exists():
         raise InputError(f"{folder}: it is not a logbook, yet it holds {taken[0]}; choose another folder")
 
@@ -91,6 +93,11 @@ def open_database(folder: Path) -> sqlite3.Connection:
         database.close()
         raise
     return database
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def sync(path: Path) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtctl.logbook.entries import FileEntry
-from rtctl.logbook.folder import TRIALS, sync
-from rtctl.logbook.segment import digest, require_intact
+from rtctl.logbook.folder import TRIALS, digest, sync
+from rtctl.logbook.segment import require_intact
 
 Columns = dict[str, NDArray[Any]]
 

@@ -1,13 +1,13 @@
 """A file of ticks with all that replays it: the limits, the controller's memory at its start, and the plans."""
 
-import hashlib
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rtctl.logbook.entries import FileEntry
-from rtctl.logbook.folder import FORMAT_VERSION
+from rtctl.logbook.folder import FORMAT_VERSION, digest
+from rtctl.logbook.seal import fault_of
 from rtctl.logbook.tickfile import DamagedFile, TickFile, TickWriter, read_ticks, salvage_ticks
 from rtctl_drivers.messages import pack, unpack
 
@@ -73,13 +73,6 @@ def read_segment(folder: Path, entry: FileEntry) -> Segment | None:
 
 def require_intact(folder: Path, entry: FileEntry) -> Path:
     path = folder / entry.path
-    if not path.is_file():
-        raise DamagedFile(f"{path} is missing")
-    if digest(path) != entry.sha256:
-        raise DamagedFile(f"{path} has changed since it was recorded")
+    if fault := fault_of(path, entry.sha256):
+        raise DamagedFile(f"{path} {fault}")
     return path
-
-
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,6 @@
-"""Exact replay: every recorded input goes through `tick` again, and every output must match bit for bit."""
+"""Exact replay: every tick and every decision is computed again, and must come out as it was recorded."""
 
-import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,41 +8,66 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.control.controller import Workbench, as_words
-from rtctl.control.plan import Plan, new_plan
-from rtctl.control.rerun import rerun
-from rtctl.control.wiring import Wiring
+from rtctl.analysis.verification import require_inputs
 from rtctl.logbook.book import Logbook
-from rtctl.logbook.imported import is_imported
+from rtctl.logbook.folder import EVENTS
+from rtctl.logbook.provenance import arithmetic
+from rtctl.logbook.seal import broken_seals
 from rtctl.logbook.segment import Segment, read_segment
-from rtctl_safety.errors import RunError
-from rtctl_safety.limits import Limits
+from rtctl.replay.shadow import Redone
+from rtctl.replay.ticks import require_same_ticks, ticks_again
+from rtctl_safety.compiled import Vector
+from rtctl_safety.errors import InputError, RunError
+
+# With another processor or other numerical libraries. Fits and solvers iterate, which magnifies rounding.
+TICK_TOLERANCE = 1e-9  # absolute plus relative
+UPDATE_TOLERANCE = 1e-3  # of the trust region for a command, and relative for a decision's figures
 
 
-@dataclass(frozen=True)
+@dataclass
 class Replay:
-    identical: bool
-    ticks_compared: int
+    identical: bool = False
+    ticks_compared: int = 0
     difference: str | None = None  # the first thing that differs or is damaged
+    decisions_compared: int = 0
+    bit_for_bit: bool = True  # or within the tolerances, as it was recorded with other arithmetic
 
 
-def replay_logbook(logbook: str | Path) -> Replay:
+def replay_logbook(logbook: str | Path, *, ticks_only: bool = False) -> Replay:
     """Comparing nothing is a failure."""
-    compared = 0
+    found = Replay()
     try:
         with Logbook.open(Path(logbook)) as book:
-            for command in book.commands():
-                book.command(command["id"])
-            for entry in book.files():
-                if segment := read_segment(book.folder, entry):
-                    _require_recorded_command(book, entry.path, segment)
-                    _compare(entry.path, segment)
-                    compared += len(segment.ticks)
-            imported = any(is_imported(entry.path) for entry in book.files())
+            _require_intact(book)
+            receipts = [book.fact("origin"), *(book.fact(f"receipt-{run['id']}") for run in book.runs())]
+            found.bit_for_bit = all(receipt["arithmetic"] == arithmetic() for receipt in receipts if receipt)
+            _compare_ticks(book, found)
+            if not ticks_only:
+                _compare_decisions(book, found)
+        if not found.ticks_compared + found.decisions_compared:
+            raise RunError("the logbook holds no ticks" + ("" if ticks_only else " and no decisions"))
+        found.identical = True
     except RunError as error:
-        return Replay(False, compared, str(error))
-    why = "; its imported trials are intact, and another system ran them" if imported else ""
-    return Replay(True, compared) if compared else Replay(False, 0, f"the logbook holds no ticks{why}")
+        found.difference = str(error)
+    return found
+
+
+def _require_intact(book: Logbook) -> None:
+    for name, fault in broken_seals(book.folder).items():
+        if name != EVENTS:
+            raise RunError(f"{book.folder / name} {fault}")
+    require_inputs(book)
+    for command in book.commands():
+        book.command(command["id"])
+
+
+def _compare_ticks(book: Logbook, found: Replay) -> None:
+    for entry in book.files():
+        if segment := read_segment(book.folder, entry):
+            _require_recorded_command(book, entry.path, segment)
+            again = ticks_again(entry.path, segment)
+            require_same_ticks(entry.path, segment.ticks, again, 0.0 if found.bit_for_bit else TICK_TOLERANCE)
+            found.ticks_compared += len(again)
 
 
 def _require_recorded_command(book: Logbook, name: str, segment: Segment) -> None:
@@ -54,31 +79,39 @@ def _require_recorded_command(book: Logbook, name: str, segment: Segment) -> Non
             raise RunError(f"{name} did not play command {command}")
 
 
-def _compare(name: str, segment: Segment) -> None:
-    limits = Limits(**segment.opening["limits"])
-    wiring = Wiring(**segment.opening["wiring"])
-    bench = Workbench(limits, wiring)
-    bench.snapshot[:] = segment.opening["memory"]
-    ticks = segment.ticks.view(bench.layout)
-    plans = {0: new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states)}
-    plans |= {start: Plan(**plan) for start, plan in segment.plans.items()}
-    for start, end in itertools.pairwise([*plans, len(ticks)]):
-        recorded = ticks[start:end]
-        again = rerun(bench, plans[start], recorded)
-        differs = as_words(again) != as_words(recorded)
-        if differs.any():
-            row, word = np.argwhere(differs)[0]
-            field, kind = list(_leaves(bench.layout))[word]
-            then, now = (as_words(side)[row].view(kind)[word] for side in (recorded, again))
-            raise RunError(f"{name}, tick {start + row}: {field} was {then} and is now {now}")
+def _compare_decisions(book: Logbook, found: Replay) -> None:
+    from rtctl.replay.decisions import decide_again  # the learner is slow to load
+    from rtctl.replay.restored import bounds_in_turn, plan_again
+
+    bounds, tolerance = bounds_in_turn(book), 0.0 if found.bit_for_bit else UPDATE_TOLERANCE
+    try:
+        for step in decide_again(book, plan_again(book), bounds):
+            for field, then, now in _differences(book, step, tolerance, bounds[0]["policy"]["max_step"]):
+                after = "" if step.recorded.trial is None else f" after trial {step.recorded.trial}"
+                raise RunError(f"the decision{after}: {field} was {then} and is now {now}")
+            found.decisions_compared += 1
+    except InputError as error:
+        raise RunError(f"what was accepted then is refused now: {error}") from error
 
 
-def _leaves(dtype: np.dtype[Any], name: str = "") -> Iterator[tuple[str, np.dtype[Any]]]:
-    if dtype.subdtype:
-        for index in range(dtype.shape[0]):
-            yield from _leaves(dtype.base, f"{name}[{index}]")
-    elif dtype.names:
-        for field in dtype.names:
-            yield from _leaves(dtype[field], f"{name}.{field}".lstrip("."))
-    else:
-        yield name, dtype
+def _differences(book: Logbook, step: Redone, tolerance: float, max_step: Vector) -> Iterator[tuple[str, Any, Any]]:
+    recorded, again = step.recorded, step.decision
+    if again is None:
+        yield "kind", recorded.kind, "none"
+        return
+    fields = {name: (getattr(recorded, name), getattr(again, name)) for name in ("kind", "active", "baseline")}
+    for name in sorted(recorded.figures.keys() | again.figures.keys()):
+        fields[f"figures.{name}"] = recorded.figures.get(name), again.figures.get(name)
+    if not tolerance:  # they hold rounded figures
+        fields["reasons"] = tuple(recorded.reasons), tuple(again.reasons)
+    yield from ((name, then, now) for name, (then, now) in fields.items() if not _agree(then, now, tolerance))
+    if step.table is not None:
+        table = book.command(recorded.active)
+        for row, column in np.argwhere(~(np.abs(step.table - table) <= tolerance * max_step)):
+            yield f"command {recorded.active}[{row}, {column}]", table[row, column], step.table[row, column]
+
+
+def _agree(then: Any, now: Any, tolerance: float) -> bool:
+    if isinstance(then, float) and isinstance(now, float):
+        return math.isclose(then, now, rel_tol=tolerance) or (math.isnan(then) and math.isnan(now))
+    return bool(then == now)

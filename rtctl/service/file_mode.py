@@ -10,8 +10,8 @@ from rtctl.analysis.output import write_columns, writing
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook, storage_errors
 from rtctl.logbook.entries import Decision, Trial
+from rtctl.logbook.folder import digest
 from rtctl.logbook.imported import Columns, write_imported
-from rtctl.logbook.segment import digest
 from rtctl.plan.planner import Planned
 from rtctl.service.assess import why_gapped
 from rtctl.service.study import Study

@@ -101,7 +101,8 @@ def amend(book: Logbook, planned: Planned, tightenings: list[str]) -> None:
 def record_amendment(book: Logbook, facts: dict[str, Any], tightenings: list[str]) -> None:
     latest = book.latest()
     with book.transaction():
-        book.set_facts(**facts)
+        earlier = [*(book.fact("earlier_bounds") or []), {name: book.fact(name) for name in ("limits", "policy")}]
+        book.set_facts(**facts, earlier_bounds=earlier)
         book.add_decision(Decision("amended", None, latest.active, latest.baseline, tuple(tightenings)))
 
 

@@ -9,6 +9,8 @@ from rtctl_safety.errors import RunError
 from rtctl_safety.gate import Gate, Policy
 from rtctl_safety.limits import Limits
 
+BY_THE_OPERATOR = "asked for by the operator"
+
 
 def rollback(logbook: str | Path, to: int | None = None) -> Decision:
     """Make the baseline, or command `to`, the next one to run."""
@@ -42,7 +44,7 @@ def restore(book: Logbook, to: int | None, as_baseline: bool = False) -> Decisio
     # Naming the last trial keeps a later run from learning from it, which would undo this.
     undecided = book.undecided_trial()
     kind, baseline = ("promoted", command) if as_baseline else ("rollback", baseline)
-    decision = Decision(kind, undecided.index if undecided else None, command, baseline, ("asked for by the operator",))
+    decision = Decision(kind, undecided.index if undecided else None, command, baseline, (BY_THE_OPERATOR,))
     with book.transaction():
         book.add_decision(decision)
     return decision

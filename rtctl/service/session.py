@@ -16,6 +16,7 @@ from rtctl.service.live import Live, Stopped, require_unlatched
 from rtctl.service.participation import booked_s, counted, lasted_s
 from rtctl.service.pilot import Pilot, first_move
 from rtctl.service.processes import ProcessRig
+from rtctl.service.receipt import record_receipt
 from rtctl.service.recorder import compile_recorder
 from rtctl.service.rig import InProcessRig, Rig
 from rtctl.service.rollback import promote, restore
@@ -68,6 +69,7 @@ class Session:
             with about(self.planned.path):
                 refused, first_ticks = self._connect(seed, lockstep, admit)
             self.book = study.open_for_writing()
+            record_receipt(self.book, self.planned)
             conditions = {"seed": seed, "lockstep": lockstep, "refused": refused}
             self._live = Live(self._rig, self.planned.setup, self.device, self.book, conditions, first_ticks, listener)
             self._pilot, self._log, self._recorder = (

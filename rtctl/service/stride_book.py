@@ -70,7 +70,7 @@ class StrideBook:
     ) -> tuple[Trial, Decision | None]:
         """The trial, its update and the learner's state are written together or not at all."""
         book, active = self.book, self.active
-        trial = assess_stride(self._gait, stride, book.next_trial(), ending, more)
+        trial = assess_stride(self._gait, stride, book.next_trial(), ending, more | {"learns": learns})
         lesson = self._learners[stride.leg].learn(stride, self.table, active) if trial.valid and learns else None
         with book.transaction():
             book.add_trial(trial)

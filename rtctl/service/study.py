@@ -121,7 +121,8 @@ class Study:
             elif lesson.table is not None:
                 active = book.add_command(lesson.table, trial.command, f"learned from trial {trial.index}")
             self._store_model(book, lesson.model, trial.index)
-            decision = Decision(kind, trial.index, active, book.latest().baseline, lesson.reasons, lesson.figures)
+            figures = lesson.figures | ({} if outcome is None else {"outcome": [float(part) for part in outcome]})
+            decision = Decision(kind, trial.index, active, book.latest().baseline, lesson.reasons, figures)
             book.add_decision(decision)
             self.learner.expect(active, declined)
             book.set_facts(learner=self.learner.state())

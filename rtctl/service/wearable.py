@@ -22,6 +22,7 @@ from rtctl.service.filing import file_away, unfiled
 from rtctl.service.interrupts import uninterrupted
 from rtctl.service.live import Live, Stopped, require_unlatched
 from rtctl.service.processes import ProcessRig
+from rtctl.service.receipt import record_receipt
 from rtctl.service.recorder import compile_recorder
 from rtctl.service.rig import InProcessRig, Rig, commission
 from rtctl.service.rollback import promote, restore
@@ -84,6 +85,7 @@ class WearableSession:
                 self.visit.claim()
             self._strides = StrideBook(self.book, gait, amendments)
             self._strides.recover()
+            record_receipt(self.book, gait)
             conditions = {"seed": seed, "lockstep": lockstep, "refused": refused}
             self._live = Live(self._rig, gait.setup, self.device, self.book, conditions, first_ticks, listener)
             closing_rig.pop_all()

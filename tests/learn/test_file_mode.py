@@ -90,7 +90,7 @@ def test_status_export_replay_and_rollback_take_imported_trials(bench, tmp_path)
     exported = read_csv(tmp_path / "trial.csv")
     assert all(np.array_equal(exported[name], values) for name, values in played.items())
     assert exported["time_s"][exported["stage"] == "motion"][[0, -1]].tolist() == [0, 0.6]
-    assert "imported trials are intact" in rtctl.replay_logbook(bench.book).difference
+    assert rtctl.replay_logbook(bench.book).identical
     rtctl.rollback(bench.book)
     rtctl.export_command(bench.experiment, bench.book, bench.command)
     assert bench.command.read_bytes() == baseline

@@ -1,0 +1,1 @@
+"""One self-contained page for a logbook, a comparison or a campaign."""

@@ -1,0 +1,126 @@
+"""What the page shows of a logbook, a comparison or a campaign."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rtctl.analysis.claims import Claim, verdict
+from rtctl.analysis.compare import compare, in_words
+from rtctl.analysis.metrics import by_joint_and_phase, metrics
+from rtctl.analysis.receipts import receipts
+from rtctl.analysis.report import plots
+from rtctl.analysis.summary import number_of, summary
+from rtctl.analysis.tables import Row
+from rtctl.analysis.trace import read_trace
+from rtctl.analysis.verification import verify
+from rtctl.logbook.book import Logbook
+from rtctl.logbook.entries import Trial
+from rtctl_safety.errors import InputError
+
+CAMPAIGN_RESULT = "campaign.json"
+_BY_TRIAL = ("true_rms_error", "rms_feedback", "limited_ticks", "missed_ticks", "round_trip_p99_s")
+_KINDS = {"fidelity": "Fidelity", "task": "Task success", "robustness": "Robustness", "plausibility": "Plausibility"}
+
+
+@dataclass
+class Part:
+    title: str
+    picture: str | None = None
+    rows: list[Row] = field(default_factory=list)
+    detail: list[Row] = field(default_factory=list)  # folded away
+
+
+@dataclass
+class Page:
+    title: str
+    claims: list[Row]
+    parts: list[Part]
+    receipts: dict[str, dict[str, Any]]
+    rows: list[Row]  # what CSV and NPZ get
+
+
+def of_logbook(logbook: Path, claims: list[Claim]) -> Page:
+    checked, figures = _intact(logbook), summary(logbook)
+    with Logbook.open(logbook) as book:
+        trials, kinds = book.trials(), {decision.trial: decision.kind for decision in book.decisions()}
+        valid, unit = [trial for trial in trials if trial.valid], ", ".join(sorted(set(book.fact("units"))))
+        trace = read_trace(book, valid[-1]) if valid and checked["status"] == "passed" else None
+    rows = [_trial_row(trial, kinds.get(trial.index)) for trial in trials]
+    curves: plots.Curves = {
+        label: ([trial.index for trial in valid], values)
+        for label, name in (("measured", "rms_error"), ("true (simulated)", "true_rms_error"))
+        if any(values := [number_of(trial, name) for trial in valid])
+    }
+    parts = [Part("Trials", plots.errors_by_trial(curves, f"RMS error over the motion ({unit})"), rows)]
+    if trace:
+        found = metrics(logbook, valid[-1].index)
+        parts.append(Part(f"Trial {found['trial']}, the last valid one", plots.trial_in_time(trace), [found["timing"]]))
+        for kind, title in _KINDS.items():
+            table = by_joint_and_phase(found["rows"], kind)
+            main = [row for row in table if row["phase"] == "motion" or row["phase"].startswith("impact")]
+            parts.append(Part(title, rows=main, detail=table if len(table) > len(main) else []))
+    judged = [*(claim.judge([figures]) for claim in claims), checked]
+    return Page(f"Logbook {logbook.resolve().name}", judged, parts, _receipts([logbook]), rows)
+
+
+def of_comparison(path: Path) -> Page:
+    found = compare(path)
+    logbooks = [Path(logbook) for logbook in found["logbooks"]]
+    claim = verdict(
+        f"The candidate has a {found['rule']['better']} {found['metric']}", in_words(found), found["rule_met"]
+    )
+    if found["exploratory"]:
+        claim |= {"status": "exploratory", "evidence": f"{claim['evidence']}; {found['exploratory']}"}
+    failures = {f"{side}_failures": count for side, count in found["failures"].items()}
+    parts = [
+        Part("Paired differences", plots.differences(found), found["rows"]),
+        Part("Rule and failures", rows=[found["rule"] | failures | {"unpaired_trials": found["unpaired_trials"]}]),
+        Part(
+            "Drift across reference trials",
+            rows=[row | {"logbook": Path(row["logbook"]).name} for row in found["reference_drift"]],
+        ),
+        Part("Trial order", rows=[found["order"]]),
+    ]
+    return Page(f"Comparison {path.name}", [claim, *map(_intact, logbooks)], parts, _receipts(logbooks), found["rows"])
+
+
+def of_campaign(folder: Path) -> Page:
+    try:
+        found = json.loads((folder / CAMPAIGN_RESULT).read_bytes())
+        cases, claims, title = found["cases"], found["claims"], f"Campaign {found['campaign']}"
+        rows = [
+            case["labels"] | case["figures"] | {"problem": case["problem"], "folder": case["key"]} for case in cases
+        ]
+        curves: plots.Curves = {case["name"]: (range(len(case["errors"])), case["errors"]) for case in cases}
+        shown = {f"{case['name']}, run {one['run']}": one for case in cases for one in case["receipts"]}
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{folder / CAMPAIGN_RESULT}: it is not from `rtctl campaign`: {error!r}") from error
+    finished = sum(not row["problem"] for row in rows)
+    done = verdict("Every case ran all its trials", f"{finished} of {len(rows)} did", finished == len(rows))
+    picture = plots.errors_by_trial(curves, "RMS error over the motion", "valid trial")
+    return Page(title, [*claims, done], [Part(f"Cases, simulated ({found['runner']})", picture, rows)], shown, rows)
+
+
+def _trial_row(trial: Trial, decision: str | None) -> Row:
+    row = {"trial": trial.index, "command": trial.command, "valid": trial.valid, "rms_error": trial.rms_error}
+    return row | {name: trial.metrics.get(name) for name in _BY_TRIAL} | {"decision": decision, "reason": trial.reason}
+
+
+def _intact(logbook: Path) -> Row:
+    found = verify(logbook)
+    checked = f"{found['files_checked']} hashes match" + ("" if found["sealed"] else "; the database is not sealed")
+    return verdict(
+        f"The files of {logbook.resolve().name} are as recorded",
+        "; ".join(found["problems"]) or checked,
+        found["intact"],
+    )
+
+
+def _receipts(logbooks: list[Path]) -> dict[str, dict[str, Any]]:
+    names = [f"{number}. {book.resolve().name}" for number, book in enumerate(logbooks, 1)]
+    return {
+        f"{name}, " + ("imported trials" if one["run"] is None else f"run {one['run']}"): one
+        for name, book in zip(names, logbooks, strict=True)
+        for one in receipts(book)
+    }

@@ -1,0 +1,1 @@
+"""Sweeps seeds, plants, faults and ablations through whole learning runs on the simulator."""

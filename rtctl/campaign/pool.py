@@ -1,0 +1,49 @@
+"""Where cases run: on joblib's own processes or on a Dask cluster."""
+
+from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import joblib
+
+from rtctl_safety.errors import InputError
+
+LOCAL = "local"
+CONNECT_S = 10
+
+
+@contextmanager
+def workers(jobs: int, dask: str | None) -> Iterator[tuple[type[Exception], ...]]:
+    """Yields the errors that mean a lost worker. `dask` is a scheduler's address, or `local` for one of our own."""
+    if dask is None:
+        with joblib.parallel_config("loky", n_jobs=jobs):
+            yield (BrokenProcessPool,)
+        return
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError("a Dask cluster needs an extra: pip install 'rtctl[dask]'") from error
+    with ExitStack() as stack:
+        address = stack.enter_context(local_cluster(jobs)).scheduler_address if dask == LOCAL else dask
+        try:
+            stack.enter_context(distributed.Client(address, timeout=CONNECT_S))
+        except (OSError, ValueError) as error:
+            raise InputError(f"{dask}: no Dask scheduler answers there: {error}") from error
+        with joblib.parallel_config("dask", n_jobs=-1):
+            yield (distributed.KilledWorker,)
+
+
+def local_cluster(jobs: int) -> Any:
+    """Dask runs any code that it is sent, so all of it stays on loopback. Even without a dashboard it serves HTTP."""
+    import distributed
+
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return distributed.LocalCluster(
+        n_workers=jobs,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs=quiet,
+        memory_limit=None,
+    )

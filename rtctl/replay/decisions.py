@@ -1,0 +1,82 @@
+"""Takes a logbook's decisions again, through the very code that took them: learner, gate and commit."""
+
+import functools
+from collections.abc import Callable, Iterator
+
+from threadpoolctl import threadpool_limits
+
+from rtctl.analysis.trace import stride_ticks
+from rtctl.continuous.planner import Gait
+from rtctl.continuous.strides import Stride
+from rtctl.learn.learner import Learner
+from rtctl.learn.vetting import vet_command
+from rtctl.logbook.book import Logbook
+from rtctl.logbook.segment import read_segment
+from rtctl.plan.planner import Planned
+from rtctl.replay.restored import Bounds, within
+from rtctl.replay.shadow import Redone, Shadow
+from rtctl.service.rollback import BY_THE_OPERATOR, restore
+from rtctl.service.stride_book import StrideBook
+from rtctl.service.study import Study
+
+
+def decide_again(
+    book: Logbook, planned: Planned | Gait, bounds: list[Bounds], operator: bool = True
+) -> Iterator[Redone]:
+    """`bounds` are those at the start and after each amendment. Each decision starts from the recorded commands.
+
+    What the `operator` chose is judged by the gate again, or left out.
+    """
+    with Shadow(book) as shadow, threadpool_limits(1):
+        borrowed = book.models()[0][2] if book.fact("warm_start") else None
+        shadow.set_facts(learner={"modeller": {"stored": borrowed}} if borrowed else None, **bounds[0])
+        amendments, decide = iter(bounds[1:]), None
+        for step in shadow.walk(shadow.count_decisions()):
+            if step.recorded.kind == "amended":
+                shadow.set_facts(**next(amendments, {}))
+                decide = None
+            elif step.recorded.reasons == (BY_THE_OPERATOR,):
+                decide = None  # a walk resumes from what was stored, and so sees the other command
+                if operator:
+                    restore(shadow, step.recorded.active)
+                    yield step
+            elif step.recorded.trial is not None or (operator and step.recorded.kind == "imported"):
+                decide = decide or _decider(shadow, planned)
+                decide(step)
+                yield step
+
+
+def _decider(shadow: Shadow, planned: Planned | Gait) -> Callable[[Redone], None]:
+    bounded = within(planned, {name: shadow.fact(name) for name in ("limits", "policy")})
+    return _Understudy(shadow, bounded).decide if isinstance(bounded, Planned) else _Strides(shadow, bounded).decide
+
+
+class _Understudy(Study):
+    def __init__(self, shadow: Shadow, planned: Planned) -> None:
+        self.book = self._shadow = shadow
+        self.planned, self.learner = planned, Learner(planned, shadow.fact("learner"))
+
+    def decide(self, step: Redone) -> None:
+        recorded = step.recorded
+        if recorded.trial is None:
+            vet_command(self.learner.belief, self._shadow.command(recorded.active))
+            step.decision = recorded
+        elif (trial := self._shadow.trial(recorded.trial)).valid:
+            decision = self.learn_from(trial, recorded.figures.get("outcome"), lambda _: recorded.kind != "declined")
+            if decision.active != recorded.active:
+                self.learner.expect(recorded.active, declined=True)
+        else:
+            self.retreat_if_to_blame(trial)
+
+
+class _Strides:
+    def __init__(self, shadow: Shadow, gait: Gait) -> None:
+        self._shadow, self._gait, self._strides = shadow, gait, StrideBook(shadow, gait, [])
+        self._read = functools.lru_cache(4)(lambda name: read_segment(shadow.folder, shadow.file(name)))
+
+    def decide(self, step: Redone) -> None:
+        trial = self._shadow.trial(step.recorded.trial or 0)
+        metrics = trial.metrics
+        leg = [leg.name for leg in self._gait.experiment.legs].index(metrics["leg"])
+        self._strides.active = step.before
+        self._strides.enter(Stride(leg, stride_ticks(trial, self._read), metrics["files"]), None, metrics["learns"], {})

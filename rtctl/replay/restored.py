@@ -1,0 +1,71 @@
+"""The experiment as the logbook knew it, rebuilt from the logbook alone."""
+
+import os
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from rtctl.analysis.verification import require_inputs
+from rtctl.config.continuous import ContinuousExperiment
+from rtctl.config.experiment import Experiment, read_table
+from rtctl.continuous.planner import Gait, plan_gait
+from rtctl.logbook.book import Logbook
+from rtctl.model.dynamics import Model
+from rtctl.model.parameters import from_parameters
+from rtctl.plan.cycle import Cycle
+from rtctl.plan.planner import Planned, plan_experiment
+from rtctl.replay.settings import Table, with_changes
+from rtctl_drivers.section import read_section
+from rtctl_safety.errors import about
+from rtctl_safety.gate import Policy
+from rtctl_safety.limits import Limits
+
+Bounds = dict[str, Any]  # the limits and the gate's policy
+
+
+def plan_again(book: Logbook, changes: Table | None = None) -> Planned | Gait:
+    """From the copies of the inputs, with the stored cycle and baseline, and the limits as they first were."""
+    require_inputs(book)
+    inputs, folder = book.fact("inputs"), book.folder.absolute()
+    path = folder / inputs[0]
+    table = with_changes(read_table(path), changes or {})
+    for section in (table.get("model", {}), table["reference"]):
+        if "file" in section:
+            section["file"] = str(folder / _copy_of(section["file"], inputs))
+    if table.get("mode") == "continuous":
+        with about(path):
+            continuous = read_section(ContinuousExperiment, table, path.parent)
+        return plan_gait(path, continuous)
+    with about(path):
+        experiment = read_section(Experiment, table, path.parent)
+    stored = Cycle.from_message(book.fact("cycle"))
+    return replace(plan_experiment(path, experiment), cycle=stored, baseline=book.command(book.latest().baseline))
+
+
+def best_model(book: Logbook, planned: Planned) -> Model:
+    """The last that was fitted, or else the experiment's."""
+    models = book.models()
+    return from_parameters(models[-1][2], planned.model) if models else planned.model
+
+
+def bounds_in_turn(book: Logbook) -> list[Bounds]:
+    """At the start, and after each amendment."""
+    return [*(book.fact("earlier_bounds") or []), {name: book.fact(name) for name in ("limits", "policy")}]
+
+
+def within(planned: Planned | Gait, bounds: Bounds) -> Planned | Gait:
+    limits, policy = Limits(**bounds["limits"]), Policy(**bounds["policy"])
+    if isinstance(planned, Planned):
+        return replace(planned, limits=limits, policy=policy)
+    gait = replace(planned, limits=limits)
+    vars(gait)["policy"] = policy  # a cached property
+    return gait
+
+
+def _copy_of(written: str, inputs: list[str]) -> PurePath:
+    """A path that was absolute, or led outside the copies, goes by the copy whose end is most like it."""
+    copies = [place for name in inputs[1:] for place in (PurePath(name), PurePath(name).parent)]  # a bag is a folder
+    beside = PurePath(os.path.normpath(PurePath(inputs[0]).parent / written))
+    if beside in copies:
+        return beside
+    return max(copies, key=lambda place: sum(place.parts[-n:] == beside.parts[-n:] for n in range(1, len(place.parts))))
