@@ -5,7 +5,8 @@ from pathlib import Path
 
 from rtctl.logbook.folder import DATABASE, EVENTS, SEAL, digest, sync
 
-_SEALED = (DATABASE, EVENTS)
+ASIDE = (EVENTS, "participant.json")  # no result depends on them
+_SEALED = (DATABASE, *ASIDE)
 
 
 def seal(folder: Path, damage: dict[str, str]) -> None:

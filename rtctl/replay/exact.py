@@ -10,9 +10,8 @@ import numpy as np
 
 from rtctl.analysis.verification import require_inputs
 from rtctl.logbook.book import Logbook
-from rtctl.logbook.folder import EVENTS
 from rtctl.logbook.provenance import arithmetic
-from rtctl.logbook.seal import broken_seals
+from rtctl.logbook.seal import ASIDE, broken_seals
 from rtctl.logbook.segment import Segment, read_segment
 from rtctl.replay.shadow import Redone
 from rtctl.replay.ticks import require_same_ticks, ticks_again
@@ -54,7 +53,7 @@ def replay_logbook(logbook: str | Path, *, ticks_only: bool = False) -> Replay:
 
 def _require_intact(book: Logbook) -> None:
     for name, fault in broken_seals(book.folder).items():
-        if name != EVENTS:
+        if name not in ASIDE:
             raise RunError(f"{book.folder / name} {fault}")
     require_inputs(book)
     for command in book.commands():

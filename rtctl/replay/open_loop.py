@@ -23,7 +23,7 @@ from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
 
 FINER = 4
-HIDING = 0.1  # of what the model says that the motion needs
+HIDING = 0.05  # of what the model says that the motion needs
 NEGLIGIBLE = 0.005  # of the command's range
 
 

@@ -1,0 +1,41 @@
+import re
+
+import pytest
+
+import rtctl
+from rtctl.cli import main
+from tests.rigs import arm, write_experiment
+
+CLAIMS = """claims = [
+    {name = "<script>learns", metric = "error_ratio", at_most = 0.5},
+    {name = "is perfect", metric = "final_rms_error", at_most = 0},
+]"""
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    folder, name = tmp_path_factory.mktemp("lab"), "$a^$<b>"
+    model, plant = (arm(mass=mass).replace("shoulder", "$a^$&lt;b>") for mass in (1.0, 1.2))
+    rtctl.run(write_experiment(folder, model=model, plant=plant, names=[name]), folder / "book", 2, in_process=True)
+    return folder
+
+
+def test_a_logbooks_page_stands_alone_judges_claims_and_keeps_text_as_text(lab):
+    (lab / "claims.toml").write_text(CLAIMS)
+    claims = rtctl.report(lab / "book", lab / "page.html", lab / "claims.toml")
+    assert [claim["status"] for claim in claims] == ["passed", "failed", "passed"]
+    page = (lab / "page.html").read_text()
+    assert "&lt;script&gt;learns" in page and "<script" not in page and "<b>" not in page
+    assert {link[:5] for link in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data:"}
+    assert rtctl.receipts(lab / "book")[0]["config_sha256"] in page
+
+
+def test_an_undeclared_comparison_is_shown_as_exploratory(lab):
+    (lab / "plan.toml").write_text('pairs = [{reference = "book", candidate = "book"}]')
+    assert rtctl.report(lab / "plan.toml", lab / "plan.html")[0]["status"] == "exploratory"
+
+
+@pytest.mark.parametrize(("source", "out"), [("book", "page.pdf"), ("book", "book/inputs/a.csv"), (".", "a.html")])
+def test_a_wrong_source_or_place_is_refused(lab, source, out):
+    assert main(["report", str(lab / source), "--out", str(lab / out)]) == 2
+    assert not (lab / out).exists()
