@@ -50,7 +50,8 @@ def load_campaign(path: Path) -> tuple[Campaign, list[Case]]:
     campaign = load_section(Campaign, path)
     table, folder = read_table(campaign.experiment), campaign.experiment.absolute().parent
     with about(path):
-        axes, cases, hashes = _axes(campaign, table), [], {}
+        axes, cases = _axes(campaign, table), []
+        hashes: dict[Path, list[str]] = {}
         for choice in itertools.product(*axes):
             labels = {key: value for some, _ in choice for key, value in some.items()}
             changes = {key: value for _, some in choice for key, value in dotted(some)}
@@ -76,7 +77,10 @@ def _axes(campaign: Campaign, table: Table) -> list[list[tuple[Table, Table]]]:
         plain = [value if isinstance(value, str | int | float) else json.dumps(value, default=str) for value in values]
         axes.append([({key: label}, {key: value}) for label, value in zip(plain, values, strict=True)])
     key = "driver.mishaps" if table.get("mode") == "continuous" else "driver.faults"
-    named = {"fault": {name: {key: faults} for name, faults in campaign.faults.items()}, "ablation": campaign.ablations}
+    named: dict[str, dict[str, Table]] = {
+        "fault": {name: {key: faults} for name, faults in campaign.faults.items()},
+        "ablation": campaign.ablations,
+    }
     for label, choices in named.items():
         if choices:
             axes.append([({label: name}, changes) for name, changes in ({"none": {}} | choices).items()])
