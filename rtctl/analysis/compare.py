@@ -1,6 +1,7 @@
 """Whether a candidate is better than a reference. Trials or participants are paired, and frames never are."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from scipy import stats
 
 from rtctl.analysis.bootstrap import CONFIDENCE, paired_interval
 from rtctl.analysis.comparison_file import Comparison, Pair, why_exploratory
-from rtctl.analysis.summary import number_of
+from rtctl.analysis.summary import REFERENCE, is_reference, number_of
 from rtctl.config.experiment import load_section
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.folder import DATABASE
@@ -52,7 +53,7 @@ def compare(source: str | Path, candidate: str | Path | None = None, **settings:
         "confidence": CONFIDENCE,
         "failures": failures,
         "unpaired_trials": sum(abs(len(first) - len(second)) for first, second in sides),
-        "reference_drift": [_drift(pair, both[0]) for pair, both in zip(plan.pairs, sides, strict=True)],
+        "reference_drift": [row for pair in plan.pairs for row in _drifts(plan, pair)],
         "order": _order(sides, differences if unit == "trial" else np.zeros(0)),
         "rule": plan.rule.model_dump() | {"better": plan.better},
         "rule_met": not objections,
@@ -86,20 +87,26 @@ def _plan(source: Path, candidate: str | Path | None, settings: dict[str, Any]) 
 
 
 def _sides(plan: Comparison, pair: Pair) -> Sides:
-    return _attempts(plan, pair.reference, plan.reference_block), _attempts(plan, pair.candidate, plan.candidate_block)
+    return _chosen(plan, pair.reference, plan.reference_block), _chosen(plan, pair.candidate, plan.candidate_block)
 
 
-def _attempts(plan: Comparison, logbook: Path, block: str | None) -> list[Attempt]:
+def _chosen(plan: Comparison, logbook: Path, block: str | None) -> list[Attempt]:
+    if not (attempts := _attempts(logbook, plan.metric, block)[plan.first_trial :][: plan.trials]):
+        raise InputError(f"{logbook}: it has no trial from {plan.first_trial} on" + (f" in {block!r}" if block else ""))
+    return attempts
+
+
+def _attempts(logbook: Path, metric: str, block: str | None) -> list[Attempt]:
+    """A protocol's reference trials run the baseline, so they are a block of their own."""
     with Logbook.open(logbook) as book:
         if fault := broken_seals(logbook).get(DATABASE):
             raise RunError(f"{logbook / DATABASE} {fault}")
         began = {run["id"]: run["started"] for run in book.runs()}
         # Another system may have run an imported trial at any time, but not before it had the logbook's command.
         when = {entry.path: began.get(entry.run) or book.begun() for entry in book.files()}
-        trials = [trial for trial in book.trials() if block in (None, trial.metrics.get("block"))]
-    if not (trials := trials[plan.first_trial :][: plan.trials]):
-        raise InputError(f"{logbook}: it has no trial from {plan.first_trial} on" + (f" in {block!r}" if block else ""))
-    return [Attempt(one.index, number_of(one, plan.metric), (when[one.file], one.index)) for one in trials]
+        trials = [trial for trial in book.trials() if is_reference(trial) == (block == REFERENCE)]
+    trials = [trial for trial in trials if block in (None, REFERENCE, trial.metrics.get("block"))]
+    return [Attempt(one.index, number_of(one, metric), (when[one.file], one.index)) for one in trials]
 
 
 def _units(plan: Comparison, sides: list[Sides]) -> tuple[str, list[dict[str, Any]]]:
@@ -137,9 +144,14 @@ def _objections(
     return found
 
 
-def _drift(pair: Pair, attempts: list[Attempt]) -> dict[str, Any]:
-    points = np.array([(one.trial, one.value) for one in attempts if one.value is not None]).reshape(-1, 2)
-    return {"logbook": str(pair.reference)} | _trend(points[:, 0], points[:, 1])
+def _drifts(plan: Comparison, pair: Pair) -> Iterator[dict[str, Any]]:
+    """Of the reference side, and of the reference trials that a protocol put into either logbook."""
+    series = [(pair.reference, "the reference side", _chosen(plan, pair.reference, plan.reference_block))]
+    for logbook in dict.fromkeys((pair.reference, pair.candidate)):
+        series.append((logbook, "reference trials", _attempts(logbook, plan.metric, REFERENCE)))
+    for logbook, name, attempts in series:
+        if points := [(one.trial, one.value) for one in attempts if one.value is not None]:
+            yield {"logbook": str(logbook), "of": name, "trials": len(points)} | _trend(*np.transpose(points))
 
 
 def _order(sides: list[Sides], differences: Vector) -> dict[str, Any]:

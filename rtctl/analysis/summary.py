@@ -7,6 +7,7 @@ from pathlib import Path
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 
+REFERENCE = "reference"
 ERRORS = ("first_rms_error", "final_rms_error", "first_true_rms_error", "final_true_rms_error", "error_ratio")
 FIGURES = (*ERRORS, "final_rms_feedback", "valid_trials", "invalid_trials", "faults", "rejections", "rollbacks")
 
@@ -16,9 +17,10 @@ def summary(logbook: str | Path) -> dict[str, float | None]:
     with Logbook.open(Path(logbook)) as book:
         trials, kinds = book.trials(), Counter(decision.kind for decision in book.decisions())
     valid = [trial for trial in trials if trial.valid]
+    scored = [trial for trial in valid if not is_reference(trial)]
 
     def at(place: int, name: str) -> float | None:
-        return number_of(valid[place], name) if valid else None
+        return number_of(scored[place], name) if scored else None
 
     first, final = at(0, "rms_error"), at(-1, "rms_error")
     return {
@@ -34,6 +36,11 @@ def summary(logbook: str | Path) -> dict[str, float | None]:
         "rejections": kinds["rejected"],
         "rollbacks": kinds["rollback"],
     }
+
+
+def is_reference(trial: Trial) -> bool:
+    """Whether a protocol ran the baseline here, to show drift."""
+    return trial.metrics.get("kind") == REFERENCE
 
 
 def number_of(trial: Trial, name: str) -> float | None:

@@ -10,7 +10,7 @@ import joblib
 from rtctl_safety.errors import InputError
 
 LOCAL = "local"
-CONNECT_S = 10
+CONNECT_S = 30
 
 
 @contextmanager

@@ -10,6 +10,8 @@ _SEALED = (DATABASE, *ASIDE)
 
 
 def seal(folder: Path, damage: dict[str, str]) -> None:
+    if (folder / f"{DATABASE}-journal").exists():  # a write failed, and the next reader will undo it
+        return
     _write(folder, {name: digest(folder / name) for name in _SEALED if (folder / name).is_file()}, damage)
 
 

@@ -14,13 +14,14 @@ PLAN = '[[pairs]]\nreference = "a"\ncandidate = "b"\n[rule]\nmin_improvement = 0
 NOISE = np.random.default_rng(1).normal(0, 0.1, (2, 12))
 
 
-def made_up(folder, errors):
+def made_up(folder, errors, references=()):
     """A logbook whose trials have these errors. None is a failure."""
     (folder.parent / "input.toml").touch()
     with Logbook.create(folder, [folder.parent / "input.toml"], {}, np.zeros((2, 1))) as book, book.transaction():
         book.add_file(FileEntry("none", book.add_run({}), "", 0, True))
         for index, error in enumerate(errors):
-            book.add_trial(Trial(index, 0, "none", error is not None, None, error))
+            kind = {"kind": "reference"} if index in references else {}
+            book.add_trial(Trial(index, 0, "none", error is not None, None, error, kind))
     return folder
 
 
@@ -85,6 +86,13 @@ def test_drift_of_the_reference_is_reported(tmp_path):
     (drift,) = rtctl.compare(drifting, steady)["reference_drift"]
     assert drift["drifts"] and drift["slope_interval"][0] < 0.2 < drift["slope_interval"][1]
     assert not rtctl.compare(steady, drifting)["reference_drift"][0]["drifts"]
+
+
+def test_a_protocols_reference_trials_show_drift_and_stay_out_of_the_pairs(tmp_path):
+    errors = [2.0 if index % 3 else 9.0 + index for index in range(12)]
+    found = rtctl.compare(made_up(tmp_path / "a", [3.0] * 8), made_up(tmp_path / "b", errors, range(0, 12, 3)))
+    assert (found["pairs"], found["mean_difference"]) == (8, -1)
+    assert [row["slope_per_trial"] for row in found["reference_drift"]] == pytest.approx([0, 1])
 
 
 def test_each_participant_counts_once_however_many_trials_they_gave(plan):
