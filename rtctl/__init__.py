@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from rtctl.analysis.repetitions import repetitions as repetitions
     from rtctl.analysis.report.page import report as report
     from rtctl.analysis.status import status as status
+    from rtctl.analysis.verification import verify as verify
     from rtctl.api.client import Client as Client
     from rtctl.api.client import stop as stop
-    from rtctl.analysis.verification import verify as verify
     from rtctl.campaign.runner import run_campaign as run_campaign
     from rtctl.prepare.follow import follow as follow
     from rtctl.prepare.optimise import optimise as optimise

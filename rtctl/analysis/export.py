@@ -1,5 +1,7 @@
 """A trial as a table, one row per tick."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,10 @@ from rtctl.analysis.output import write_columns, writing
 from rtctl.analysis.tables import write_arrays
 from rtctl.control.plan import Stage, trial_span
 from rtctl.logbook.book import Logbook
+from rtctl.logbook.entries import Trial
 from rtctl.logbook.imported import is_imported, read_imported
 from rtctl.logbook.segment import Segment, read_segment
+from rtctl_safety.compiled import Records
 from rtctl_safety.errors import InputError
 
 
@@ -23,7 +27,7 @@ def trial_table(logbook: str | Path, trial: int) -> dict[str, NDArray[Any]]:
         if is_imported(entry.path):
             return read_imported(book.folder, entry)
         metrics = book.trial(trial).metrics
-        segment = _stride(book, metrics) if "sequences" in metrics else read_segment(book.folder, entry)
+        segment = _stride(book, book.trial(trial)) if "sequences" in metrics else read_segment(book.folder, entry)
         names, driven = book.fact("names"), book.fact("driven")
     span = trial_span(segment.ticks) if segment else slice(0, 0)
     if segment and "sequences" in metrics:
@@ -58,12 +62,18 @@ def trial_table(logbook: str | Path, trial: int) -> dict[str, NDArray[Any]]:
     return table
 
 
-def _stride(book: Logbook, metrics: dict[str, Any]) -> Segment:
-    """From its event to the next, out of all the files that it spans."""
-    parts = [part for name in metrics["files"] if (part := read_segment(book.folder, book.file(name)))]
-    ticks, (first, last) = np.concatenate([part.ticks for part in parts]), metrics["sequences"]
+def stride_ticks(trial: Trial, read: Callable[[str], Segment | None]) -> Records:
+    """From its event to the next, which is the last tick."""
+    ticks = np.concatenate([segment.ticks for name in trial.metrics["files"] if (segment := read(name))])
+    first, last = trial.metrics["sequences"]
     sequences = ticks["sample"]["head"]["sequence"]
-    return replace(parts[0], ticks=ticks[(first <= sequences) & (sequences <= last)])
+    return ticks[(first <= sequences) & (sequences <= last)]
+
+
+def _stride(book: Logbook, trial: Trial) -> Segment | None:
+    read = functools.cache(lambda name: read_segment(book.folder, book.file(name)))
+    last = read(trial.file)
+    return last and replace(last, ticks=stride_ticks(trial, read))
 
 
 def export(logbook: str | Path, trial: int, out: str | Path) -> None:

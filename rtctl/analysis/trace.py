@@ -1,6 +1,5 @@
 """One trial as plain arrays on one clock, whether it was a swing, a stride or another system's log."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import savgol_filter
 
-from rtctl.analysis.export import trial_table
+from rtctl.analysis.export import stride_ticks, trial_table
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.imported import is_imported
-from rtctl.logbook.segment import Segment, read_segment
+from rtctl.logbook.segment import read_segment
 from rtctl_safety.compiled import Matrix, Records, Vector
 from rtctl_safety.errors import InputError
 from rtctl_safety.limits import Limits
@@ -73,14 +72,6 @@ def read_trace(book: Logbook, trial: Trial) -> Trace:
     if len(trace.time) < MIN_ROWS:
         raise InputError(f"{book.folder}: trial {trial.index} ended too early to be measured")
     return trace
-
-
-def stride_ticks(trial: Trial, read: Callable[[str], Segment | None]) -> Records:
-    """From its event to the next, which is the last tick."""
-    ticks = np.concatenate([segment.ticks for name in trial.metrics["files"] if (segment := read(name))])
-    first, last = trial.metrics["sequences"]
-    sequences = ticks["sample"]["head"]["sequence"]
-    return ticks[(first <= sequences) & (sequences <= last)]
 
 
 def _limits_then(book: Logbook, trial: Trial) -> Limits:

@@ -154,7 +154,9 @@ class Logbook:
         return self._decisions("id = ?", number)[0]
 
     def _decisions(self, which: str, *values: int) -> list[Decision]:
-        rows = self._ask(f"SELECT kind, trial, active, baseline, reasons, figures FROM decisions WHERE {which}", *values)
+        rows = self._ask(
+            f"SELECT kind, trial, active, baseline, reasons, figures FROM decisions WHERE {which}", *values
+        )
         return [
             Decision(kind, trial, active, baseline, tuple(json.loads(reasons)), json.loads(figures))
             for kind, trial, active, baseline, reasons, figures in reversed(rows)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from threadpoolctl import threadpool_limits
 
-from rtctl.analysis.trace import stride_ticks
+from rtctl.analysis.export import stride_ticks
 from rtctl.continuous.planner import Gait
 from rtctl.continuous.strides import Stride
 from rtctl.learn.learner import Learner
@@ -38,7 +38,7 @@ def decide_again(
             elif step.recorded.reasons == (BY_THE_OPERATOR,):
                 decide = None  # a walk resumes from what was stored, and so sees the other command
                 if operator:
-                    restore(shadow, step.recorded.active)
+                    restore(shadow, step.recorded.active, as_baseline=step.recorded.kind == "promoted")
                     yield step
             elif step.recorded.trial is not None or (operator and step.recorded.kind == "imported"):
                 decide = decide or _decider(shadow, planned)
@@ -47,7 +47,8 @@ def decide_again(
 
 
 def _decider(shadow: Shadow, planned: Planned | Gait) -> Callable[[Redone], None]:
-    bounded = within(planned, {name: shadow.fact(name) for name in ("limits", "policy")})
+    baseline = shadow.command(shadow.latest().baseline)
+    bounded = within(planned, {name: shadow.fact(name) for name in ("limits", "policy")}, baseline)
     return _Understudy(shadow, bounded).decide if isinstance(bounded, Planned) else _Strides(shadow, bounded).decide
 
 
@@ -78,5 +79,4 @@ class _Strides:
         trial = self._shadow.trial(step.recorded.trial or 0)
         metrics = trial.metrics
         leg = [leg.name for leg in self._gait.experiment.legs].index(metrics["leg"])
-        self._strides.active = step.before
         self._strides.enter(Stride(leg, stride_ticks(trial, self._read), metrics["files"]), None, metrics["learns"], {})

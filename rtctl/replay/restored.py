@@ -16,6 +16,7 @@ from rtctl.plan.cycle import Cycle
 from rtctl.plan.planner import Planned, plan_experiment
 from rtctl.replay.settings import Table, with_changes
 from rtctl_drivers.section import read_section
+from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import about
 from rtctl_safety.gate import Policy
 from rtctl_safety.limits import Limits
@@ -53,11 +54,11 @@ def bounds_in_turn(book: Logbook) -> list[Bounds]:
     return [*(book.fact("earlier_bounds") or []), {name: book.fact(name) for name in ("limits", "policy")}]
 
 
-def within(planned: Planned | Gait, bounds: Bounds) -> Planned | Gait:
+def within(planned: Planned | Gait, bounds: Bounds, baseline: Matrix) -> Planned | Gait:
     limits, policy = Limits(**bounds["limits"]), Policy(**bounds["policy"])
     if isinstance(planned, Planned):
-        return replace(planned, limits=limits, policy=policy)
-    gait = replace(planned, limits=limits)
+        return replace(planned, limits=limits, policy=policy, baseline=baseline)
+    gait = replace(planned, limits=limits, promoted=baseline)
     vars(gait)["policy"] = policy  # a cached property
     return gait
 

@@ -73,8 +73,9 @@ def operator(folder):
         for approves in (False, True, None):
             session.run_trial()
             session.rollback() if approves is None else session.learn(approve=lambda _, answer=approves: answer)
-    run(folder, 1, {"learning.max_step": 0.001})
-    return {"declined", "accepted", "rollback", "amended"}
+        session.promote(1)
+    run(folder, 1, {"learning.max_step": 0.001, "learning.max_drift": 0.0005})
+    return {"declined", "accepted", "rollback", "promoted", "amended"}
 
 
 def outcomes(folder):

@@ -3,6 +3,7 @@ import random
 import pytest
 
 import rtctl
+from rtctl.api.notes import Notes
 from rtctl.cli import main
 from rtctl.logbook.book import Logbook
 
@@ -53,6 +54,11 @@ def test_a_logbook_in_use_is_intact_but_not_sealed(book):
     assert all("missing" in bare[name] for name in ("ending", "seed", "source", "integrator", "round_trip_median_s"))
     assert (first["ending"], first["rate_hz"], first["gate_decisions"]) == ("done", 500, {"accepted": 3})
     assert first["config_sha256"] == first["input_sha256"]["inputs/experiment.toml"]
+
+
+def test_a_note_that_is_added_later_is_no_damage(book):
+    Notes(book).add("the strap slipped", 3)
+    assert rtctl.verify(book)["intact"]
 
 
 def test_what_is_no_logbook_is_refused(tmp_path):
