@@ -83,7 +83,8 @@ def _axes(campaign: Campaign, table: Table) -> list[list[tuple[Table, Table]]]:
     }
     for label, choices in named.items():
         if choices:
-            axes.append([({label: name}, changes) for name, changes in ({"none": {}} | choices).items()])
+            options: dict[str, Table] = {"none": {}, **choices}
+            axes.append([({label: name}, changes) for name, changes in options.items()])
     if (count := math.prod(map(len, axes)) * len(campaign.seeds)) > MAX_CASES:
         raise InputError(f"it has {count} cases, and the most is {MAX_CASES}")
     return axes

@@ -76,7 +76,9 @@ def _run_pending(
 
 
 def _gather(file: Path, campaign: Campaign, cases: list[Case], folder: Path) -> dict[str, Any]:
-    found = [{"name": case.name, "key": case.key, "labels": case.labels} | _result(folder / case.key) for case in cases]
+    found: list[dict[str, Any]] = [
+        {"name": case.name, "key": case.key, "labels": case.labels, **_result(folder / case.key)} for case in cases
+    ]
     claims = [claim.judge([case["labels"] | case["figures"] for case in found]) for claim in campaign.claims]
     passed = all(claim["status"] == "passed" for claim in claims) and not any(case["problem"] for case in found)
     return {"campaign": file.name, "runner": campaign.runner, "passed": passed, "claims": claims, "cases": found}

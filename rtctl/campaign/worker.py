@@ -34,7 +34,8 @@ def run_case(campaign: Campaign, case: Case, cases: Path) -> None:
 
 
 def _learn(campaign: Campaign, case: Case, folder: Path) -> dict[str, Any]:
-    logbook, problem, errors = folder / "logbook", None, []
+    logbook, problem = folder / "logbook", None
+    errors: list[float | None] = []
     options: dict[str, Any] = {"seed": case.labels["seed"], "in_process": campaign.runner == "in-process"}
     for _ in range(STARTS):
         try:
