@@ -4,17 +4,18 @@ from typing import Any
 
 import mujoco
 
-MAX_MASS_SHARE = 0.25  # a heavier tangle is the robot itself, such as a parallel linkage
+MAX_MASS_SHARE = 0.25  # of what moves: a heavier tangle is the robot itself, such as a parallel linkage
 
 
 def weld_gripper(spec: Any, model: Any) -> list[str]:
     """Take such a gripper's joints out of `spec`, which leaves its fingers as modelled. Returns their names."""
     tied = _tied_bodies(model)
-    if not tied:
+    if len(tied) < 2:  # a lone joint on a tendon is one of the arm's own
         return []
     hand = max(set.intersection(*(_ancestors(model, model.body_parentid[body]) for body in tied)))
     fingers = [body for body in range(model.nbody) if hand in _ancestors(model, body) - {body}]
-    if not model.body_weldid[hand] or model.body_mass[fingers].sum() > MAX_MASS_SHARE * model.body_mass.sum():
+    moving_mass = model.body_mass[model.body_weldid > 0].sum()
+    if not model.body_weldid[hand] or model.body_mass[fingers].sum() > MAX_MASS_SHARE * moving_mass:
         return []
     joints = [joint for joint in spec.joints if model.jnt_bodyid[joint.id] in fingers]
     names = [joint.name for joint in joints]

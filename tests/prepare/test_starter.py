@@ -58,6 +58,21 @@ def test_a_servo_arm_with_a_gripper_runs_in_torque_mode_as_it_is(tmp_path):
     assert rtctl.run(path, tmp_path / "book", 1, in_process=True)[0].rms_error < 0.01
 
 
-def test_a_tied_part_that_is_most_of_the_robot_is_not_taken_for_a_gripper(tmp_path):
+TABLE = '<worldbody><body><geom size="0.1" mass="500" contype="0" conaffinity="0"/></body>'
+ON_A_TENDON = """<tendon><fixed name="cable"><joint joint="elbow" coef="1"/></fixed></tendon>
+<actuator><motor tendon="cable"/>"""
+LIGHT_FOREARM = arm(2).replace('mass="1.0"', 'mass="9.0"', 1)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        with_gripper(2.0),
+        with_gripper(2.0).replace("<worldbody>", TABLE),
+        LIGHT_FOREARM.replace("<actuator>", ON_A_TENDON).replace('<motor joint="elbow" ctrlrange="-20 20"/>', ""),
+    ],
+    ids=["most of the robot", "beside a heavy table", "a forearm on a cable"],
+)
+def test_a_tied_part_of_the_arm_itself_is_not_taken_for_a_gripper(tmp_path, model):
     with pytest.raises(rtctl.InputError, match="does not act on one joint"):
-        rtctl.check(write_experiment(tmp_path, joints=2, model=with_gripper(2.0)))
+        rtctl.check(write_experiment(tmp_path, joints=2, model=model))
