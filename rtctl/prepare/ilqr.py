@@ -14,6 +14,7 @@ from rtctl.prepare.shooting import Box, Engine, Shot, differentiate, shoot
 from rtctl_safety.compiled import Matrix, Vector
 
 CONVERGED = 1e-4  # of the cost: what the linear problem may still promise
+NO_COST = 1e-6  # a motion that takes no effort could be improved by a share of its cost forever
 STEP_SHARES = (1.0, 0.5, 0.25, 0.1, 0.03)
 CAUTIONS = (1e-6, 1e9)  # the least and the most, in units of the cost of a change of torque
 Ending = Literal["converged", "iteration limit", "no progress"]
@@ -56,7 +57,7 @@ def ilqr(engine: Engine, problem: Problem, shot: Shot, max_iterations: int) -> O
         while True:
             step, gains, promise = _step(problem, shot, slopes, caution)
             # Caution alone can make a promise small, so only a nearly undamped one counts.
-            if caution <= 1.0 and abs(promise) < CONVERGED * cost:
+            if caution <= 1.0 and abs(promise) < CONVERGED * max(cost, NO_COST):
                 return Optimum(shot, cost, "converged", iteration)
             moved = (Shot(*(old + share * new for old, new in zip(shot, step, strict=True))) for share in STEP_SHARES)
             tries = ((index, shoot(engine, around, gains, problem.box, path)) for index, around in enumerate(moved))

@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rtctl.config.experiment import Experiment, load_experiment
-from rtctl.model.dynamics import Model
+from rtctl.model.dynamics import Model, Trajectory
 from rtctl.motion import Motion, Step
 from rtctl.motion.steps import hash_arrays, hash_file, next_step
 from rtctl.plan import moves
 from rtctl.plan.draft import Draft, is_fully_driven
+from rtctl.plan.limits import build_limits
 from rtctl.plan.planner import believed_model, load_reference
 from rtctl.prepare.ilqr import Problem, ilqr
 from rtctl.prepare.result import require_new, write_reference
-from rtctl.prepare.room import Room, as_pose, room_for
+from rtctl.prepare.room import Room, as_pose, room_for, with_braking_room
 from rtctl.prepare.shooting import Box, Shooter, Shot, shoot
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError, about
@@ -27,6 +29,7 @@ SMOOTH_S = 0.05  # a change of torque over this time costs as much as the torque
 TRACKING_SCALE, GOAL_SCALE = 0.1, 0.001  # of the tracking limit: such an error costs as much as full torque throughout
 ARRIVED = 0.02  # of the tracking limit
 STAGES = (1e-4, 1e-2, 1.0)  # of the goal's weight: at full weight from afar, the first steps are wild
+NARROWINGS = 4  # of the ranges, to leave room for braking
 
 
 def optimise(
@@ -53,10 +56,17 @@ def optimise(
         room = room_for(settings, model)
         wish, step, first = _wish(settings, model, room, source, start, goal, duration_s)
     shooter = Shooter(model, step, math.ceil(step / SUBSTEP_S))
-    problems = [_problem(model, room, wish, step, torque_share, source is not None, stage) for stage in STAGES]
+    pose_problem = partial(_problem, model, wish, step, torque_share, source is not None)
     poses = np.empty(((len(wish) - 1) * shooter.engine.substeps, wish.shape[1]))
-    shot, iterations = _first_shot(shooter, problems[0], model, wish, step, poses), 0
-    for problem in problems:
+    shot, iterations = _first_shot(shooter, pose_problem(room, STAGES[0]), model, wish, step, poses), 0
+    for stage in (*STAGES, *[None] * NARROWINGS):
+        if stage is None:
+            positions, velocities = np.hsplit(shot.states[:, : 2 * wish.shape[1]], 2)
+            knots = Trajectory(positions, velocities, 0 * wish)
+            if (narrower := with_braking_room(room, build_limits(settings, model, knots), knots)) is None:
+                break
+            room = narrower
+        problem = pose_problem(room, stage or STAGES[-1])
         best = ilqr(shooter.engine, problem, shot, max_iterations - iterations)
         shot, iterations = best.shot, iterations + best.iterations
     shoot(shooter.engine, shot, np.zeros((*shot.inputs.shape, shot.states.shape[1])), problem.box, poses)
@@ -107,7 +117,7 @@ def _wish(
     return moves.minimum_jerk(*ends, duration, knots + 1).positions, duration / knots, (record,)
 
 
-def _problem(model: Model, room: Room, wish: Matrix, step: float, share: float, tracks: bool, stage: float) -> Problem:
+def _problem(model: Model, wish: Matrix, step: float, share: float, tracks: bool, room: Room, stage: float) -> Problem:
     limits, (knots, joints) = room.limits.commanded, wish[1:].shape
     tracking, span = room.limits.measured["tracking"], limits["upper"] - limits["lower"]
     effort = 1 / np.maximum(limits["upper"], -limits["lower"]) ** 2

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtctl.config.experiment import Experiment
-from rtctl.model.dynamics import Model
+from rtctl.model.dynamics import Model, Trajectory
 from rtctl.plan import moves
 from rtctl.plan.feasibility import COMFORT
 from rtctl.plan.limits import build_limits
@@ -34,6 +34,20 @@ def room_for(experiment: Experiment, model: Model) -> Room:
     middle = np.where(half > 0, lower + half, zero)
     inset = 2 * END_ROOM * half
     return Room(model.mechanism.names, limits, lower + inset, upper - inset, COMFORT * limits.measured["speed"], middle)
+
+
+def with_braking_room(room: Room, limits: Limits, motion: Trajectory) -> Room | None:
+    """Narrower wherever a stop during `motion` would pass the end of a range. None if no stop would."""
+    positions, velocities, joints = motion.positions, motion.velocities / COMFORT, limits.measured
+    stops = positions + velocities * (limits.rig.reaction + np.abs(velocities) / (2 * joints["braking"]))
+    below, above = joints["lower"] - stops.min(axis=0), stops.max(axis=0) - joints["upper"]
+    if not (np.maximum(below, above) > 0).any():
+        return None
+    least = END_ROOM * np.ptp(positions, axis=0)
+    return room._replace(
+        lower=np.where(below > 0, positions.min(axis=0) + below + least, room.lower),
+        upper=np.where(above > 0, positions.max(axis=0) - above - least, room.upper),
+    )
 
 
 def as_pose(values: Sequence[float], room: Room, what: str) -> Vector:

@@ -47,7 +47,7 @@ def test_a_motion_that_is_too_hard_is_mended_within_the_limits(tmp_path):
     assert checked["peak_feedforward"]["shoulder"] < 0.85 * 6
     assert max(checked["peak_velocity"].values()) < 2.5
     steps = json.loads((tmp_path / "mended.csv.steps.json").read_text())
-    assert [step["name"] for step in steps] == ["read", "map", "optimise"]
+    assert [step["name"] for step in steps] == ["read", "map", "optimise", "write"]
     assert steps[2]["input_sha256"] == steps[1]["output_sha256"]
 
 
@@ -82,3 +82,17 @@ def test_a_senseless_request_is_refused(tmp_path, options, said):
 def test_the_reference_is_never_overwritten(tmp_path):
     with pytest.raises(rtctl.InputError, match="one of the inputs"):
         rtctl.optimise(write_experiment(tmp_path), tmp_path / "motion.csv")
+
+
+@pytest.mark.parametrize(("side", "limit"), [(1, 0.6), (-1, 0.6), (1, 0.5)])
+def test_a_motion_past_a_position_limit_is_mended_with_room_to_brake(tmp_path, side, limit):
+    time, positions = swing()
+    path = write_experiment(tmp_path, {"limits.position": limit}, motion=(time, side * positions))
+    found = rtctl.optimise(path, tmp_path / "mended.csv")
+    assert (found["stopped"], found["unfit"]) == ("converged", None)
+    assert limit - 0.12 < (side * np.loadtxt(tmp_path / "mended.csv", delimiter=",", skiprows=1)[:, 1]).max() < limit
+
+
+def test_a_goal_that_takes_no_effort_converges(tmp_path):
+    found = rtctl.optimise(write_experiment(tmp_path), tmp_path / "out.csv", start=[0], goal=[0], duration_s=1)
+    assert (found["stopped"], found["unfit"]) == ("converged", None)
