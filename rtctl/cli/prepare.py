@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 import rtctl
 from rtctl.cli.output import print_json
+from rtctl_safety.errors import InputError
 
 Numbers = Annotated[list[float] | None, Parameter(consume_multiple=True)]
 TimeUnit = Literal["s", "ms", "us", "ns"] | None
@@ -61,7 +62,7 @@ def ik(
     experiment
         It gives the model and the limits.
     site
-        SITE=MARKER, or SITE alone to follow the columns x, y and z. Repeat it for more sites.
+        SITE=MARKER, or SITE alone to follow the columns x, y and z. Repeat it for more sites. A body serves as a site.
     axes
         Which of the file's axes is the model's x, y and z. For a recording with y up: x,-z,y.
     offset
@@ -70,6 +71,8 @@ def ik(
         A position for each joint, preferred where the path leaves a choice. By default, the middle of each range.
     """
     sites = {name: marker or None for name, _, marker in (pair.partition("=") for pair in site)}
+    if len(sites) < len(site):
+        raise InputError("--site names the same site twice, and a site can follow only one path")
     found = rtctl.follow(
         experiment,
         file,
@@ -95,9 +98,8 @@ def ik(
         print_json(found)
         return int(bool(found["out_of_reach"]))
     print(f"{found['controllable_dof']} of the {found['required_dof']} required degrees of freedom are controllable")
-    print(
-        f"offset {' '.join(f'{value:.4g}' for value in found['offset_m'])} m; smoothed by up to {found['smoothed_by_mm']:.3g} mm"
-    )
+    shift = " ".join(f"{value:.4g}" for value in found["offset_m"])
+    print(f"offset {shift} m; smoothed by up to {found['smoothed_by_mm']:.3g} mm")
     print(f"residual {found['rms_residual_mm']:.3g} mm RMS, {found['worst_residual_mm']:.3g} mm at worst")
     for stretch in found["out_of_reach"]:
         print("{site} is out of reach, or too fast, from {start_s:.3f} to {end_s:.3f} s".format(**stretch))

@@ -10,7 +10,7 @@ from rtctl.motion.gaps import check_no_dropout, fill_gaps
 from rtctl.motion.mapping import JointSpec, map_joints
 from rtctl.motion.read import read_recording
 from rtctl.motion.recording import Floats, ReadOptions, Recording
-from rtctl.motion.steps import Step, hash_arrays, hash_file, next_step
+from rtctl.motion.steps import Step, hash_arrays, hash_file, next_step, steps_before
 from rtctl_safety.errors import InputError
 
 # A bound typed as 0.6 still takes the sample whose time works out as 0.6000000000000001.
@@ -29,7 +29,8 @@ def load_motion(reference: Reference, joints: Sequence[JointSpec]) -> Motion:
     window = crop_window(time, reference)
 
     positions, mapping = map_joints(recording, reference, joints, window)
-    steps = [read, next_step(read, "map", mapping, time, positions)]
+    steps = [*steps_before(reference.file, read["input_sha256"]), read]
+    steps.append(next_step(read, "map", mapping, time, positions))
 
     def record(name: str, **parameters: object) -> None:
         steps.append(next_step(steps[-1], name, parameters, time, positions))

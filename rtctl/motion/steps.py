@@ -1,6 +1,7 @@
 """The record of what was done to a motion."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -25,6 +26,21 @@ def hash_file(path: Path) -> str:
         return hashlib.sha256("".join(parts).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def record_beside(file: Path) -> Path:
+    return file.parent / f"{file.name}.steps.json"
+
+
+def steps_before(file: Path, sha256: str) -> list[Step]:
+    """How a prepared file was made. A record that does not end in these very bytes says nothing about them."""
+    record = record_beside(file)
+    try:
+        steps: list[Step] = json.loads(record.read_bytes()) if record.is_file() else []
+        is_sound = all(step.keys() == Step.__required_keys__ for step in steps)
+        return steps if is_sound and steps[-1]["output_sha256"] == sha256 else []
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # whatever it is, it is no such record
+        return []
 
 
 def hash_arrays(*arrays: Floats) -> str:

@@ -9,10 +9,10 @@ import numpy as np
 
 from rtctl.config.experiment import load_experiment
 from rtctl.config.reference import Reference
-from rtctl.model.kinematics import find_site
 from rtctl.motion import JointSpec, Motion, load_motion
 from rtctl.motion.load import read_reference
 from rtctl.motion.steps import next_step
+from rtctl.plan.draft import MAX_TICKS
 from rtctl.plan.planner import believed_model
 from rtctl.plan.resample import Curve
 from rtctl.prepare.ik import Follower, Reach
@@ -23,6 +23,7 @@ from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError, about
 
 MAX_SAMPLES = 200_000
+FARTHEST_M = 1e6
 
 
 def follow(
@@ -53,14 +54,19 @@ def follow(
     model, turn = believed_model(settings), _turn(axes)
     with about(path):
         room = room_for(settings, model)
-        found = [find_site(model, site, "the site to follow") for site in sites]
-        follower = Follower(model, found, rest := room.middle if posture is None else as_pose(posture, room, "posture"))
+        rest = room.middle if posture is None else as_pose(posture, room, "posture")
+        follower = Follower(model, list(sites), rest)
     source, smoothed_by = _read_paths(Path(file), list(sites.values()), reading)
+    if (
+        not scale * float(np.abs(source.positions).max()) + float(np.abs(0 if offset is None else offset).max())
+        < FARTHEST_M
+    ):
+        raise InputError(f"{file}: with that scale and offset, the path is over {FARTHEST_M:g} m away")
     paths = scale * source.positions.reshape(len(source.time), -1, 3) @ turn.T
     shift = (follower.places(rest) - paths[0]).mean(axis=0) if offset is None else np.array(offset, float)
     placing = {"axes": axes, "scale": scale, "offset_m": shift.tolist()}
     steps = [*source.steps, next_step(source.steps[-1], "transform", placing, source.time, paths + shift)]
-    reach = follower.follow(source.time, paths + shift, room.lower, room.upper, room.speed)
+    reach = follower.follow(source.time, paths + shift, room.lower, room.upper, room.speed, 1e-3 * tolerance_mm)
     report = (
         _report(source.time, reach, list(sites), tolerance_mm) | placing | {"smoothed_by_mm": 1e3 * scale * smoothed_by}
     )
@@ -94,6 +100,8 @@ def _read_paths(file: Path, markers: list[str | None], reading: dict[str, Any]) 
     if reference.lowpass_hz is None:
         return motion, 0.0
     step = min(float(np.median(np.diff(motion.time))), 0.1 / reference.lowpass_hz)
+    if motion.time[-1] > MAX_TICKS * step:
+        raise InputError(f"{file}: {motion.time[-1]:g} s is too long to filter at {reference.lowpass_hz:g} Hz")
     smooth = (
         Curve(motion.time, motion.positions, ["m"] * len(columns), reference.lowpass_hz, step).at(motion.time).positions
     )

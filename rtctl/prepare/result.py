@@ -6,20 +6,29 @@ from pathlib import Path
 
 from rtctl.analysis.output import write_columns, writing
 from rtctl.model.dynamics import Model
-from rtctl.motion import Motion
+from rtctl.motion import Motion, Step
+from rtctl.motion.steps import hash_file, record_beside
 from rtctl_safety.errors import InputError
 
 
 def require_new(out: Path, inputs: Sequence[Path]) -> None:
     if any(out.resolve() == source.resolve() for source in inputs):
         raise InputError(f"{out}: that is one of the inputs; choose another name")
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"{out}: a reference is written as CSV, so its name should end in .csv")
 
 
 def write_reference(out: Path, model: Model, motion: Motion) -> None:
     """Units are in the header, so that nothing has to be inferred when it is read."""
     joints = zip(model.mechanism.measured, motion.positions.T, strict=True)
-    with writing(out.with_name(f"{out.name}.steps.json")) as record, writing(out) as table:
+    with writing(record_beside(out)) as record, writing(out) as table:
         write_columns(
             table, {"time_s": motion.time} | {f"{joint.name} [{joint.unit}]": values for joint, values in joints}
         )
-        record.write_text(json.dumps(motion.steps, indent=2), encoding="utf-8")
+        written = Step(
+            name="write",
+            parameters={"file": out.name},
+            input_sha256=motion.steps[-1]["output_sha256"],
+            output_sha256=hash_file(table),
+        )
+        record.write_text(json.dumps([*motion.steps, written], indent=2), encoding="utf-8")

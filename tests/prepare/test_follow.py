@@ -5,6 +5,9 @@ import pytest
 import rtctl
 from rtctl.cli import main
 from rtctl.config.examples import example
+from rtctl.config.experiment import load_experiment
+from rtctl.plan.planner import plan_experiment
+from rtctl.service.identity import create_logbook
 from tests.rigs import write_experiment, write_motion
 
 ARM7, POSTURE = example("arm7/swing.toml"), [0, -0.1, 0, -1.9, 0, 1.9, 0]
@@ -86,9 +89,61 @@ def test_joint_and_velocity_limits_hold_whatever_the_path_asks(tmp_path):
         ({"tool": None}, {"axes": "x,x,y"}, "once each"),
         ({"tool": None}, {"offset": [1, 2]}, "three numbers"),
         ({"tool": None}, {"scale": 0.0}, "above zero"),
+        ({"tool": None}, {"scale": 1e300}, "m away"),
+        ({"tool": None}, {"offset": [0, 1e300, 0]}, "m away"),
+        ({"tool": None}, {"lowpass_hz": 1e9}, "too long to filter"),
+        ({"tool": None}, {"lowpass_hz": 6.0, "speed": 1e-9}, "too long to filter"),
     ],
 )
 def test_a_senseless_request_is_refused(tmp_path, sites, options, said):
     file = write_motion(tmp_path / "path.csv", TIME, CIRCLE, "xyz")
     with pytest.raises(rtctl.InputError, match=said):
         rtctl.follow(ARM7, file, sites, tmp_path / "out.csv", **options)
+
+
+@pytest.mark.parametrize("offset", [None, [0, 0, -0.5]], ids=["from straight", "from bent"])
+def test_a_singular_posture_does_not_put_a_path_out_of_reach(tmp_path, offset):
+    path = write_experiment(tmp_path, joints=2)
+    file = write_motion(tmp_path / "path.csv", TIME, np.outer(TIME**2, [0, 0, 0.02]), "xyz")
+    found = rtctl.follow(path, file, {"tool": None}, tmp_path / "out.csv", offset=offset, tolerance_mm=0.1)
+    assert found["out_of_reach"] == []
+    heights = tool_path(tmp_path / "model.xml", tmp_path / "out.csv")[:, 2]
+    assert heights == pytest.approx((offset[2] if offset else -0.6) + 0.02 * TIME**2, abs=1e-4)
+
+
+def test_a_body_serves_as_a_site_beside_a_real_one(tmp_path):
+    angles = np.outer(TIME, [0.2, 0.5]) + 0.3
+    turns = np.cumsum(angles, axis=1)
+    places = np.cumsum(-0.3 * np.stack([np.sin(turns), 0 * turns, np.cos(turns)], axis=2), axis=1)
+    names = [f"{marker}.{axis}" for marker in "ab" for axis in "xyz"]
+    file = write_motion(tmp_path / "path.csv", TIME, places.reshape(-1, 6), names)
+    sites = {"elbow_link": "a", "tool": "b"}
+    found = rtctl.follow(write_experiment(tmp_path, joints=2), file, sites, tmp_path / "out.csv", offset=[0, 0, 0])
+    assert (found["required_dof"], found["controllable_dof"]) == (6, 2)
+    assert joints_of(tmp_path / "out.csv") == pytest.approx(angles, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "words", [["--out", "plant.xml"], ["--out", "joints.npz"], ["--site", "tool=other", "--out", "joints.csv"]]
+)
+def test_a_name_that_would_not_load_or_a_site_given_twice_changes_no_file(tmp_path, monkeypatch, words):
+    monkeypatch.chdir(write_experiment(tmp_path, joints=2).parent)
+    write_motion(tmp_path / "path.csv", TIME, 0 * CIRCLE, "xyz")
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    assert main(["ik", "experiment.toml", "path.csv", *words, "--site", "tool"]) == 2
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("spoiled", [None, "out.csv", "out.csv.steps.json"])
+def test_the_logbook_tells_how_a_reference_was_made_only_while_that_is_true(tmp_path, spoiled):
+    path = write_experiment(tmp_path, {"reference.file": "out.csv"}, joints=2)
+    file = write_motion(tmp_path / "path.csv", TIME, 0.2 * CIRCLE * [1, 0, 0], "xyz")
+    rtctl.follow(path, file, {"tool": None}, tmp_path / "out.csv", posture=[-0.4, 0.9])
+    if spoiled:
+        (tmp_path / spoiled).write_text("".join((tmp_path / spoiled).read_text().splitlines(True)[:-1]))
+    book = create_logbook(tmp_path / "book", plan_experiment(path, load_experiment(path)))
+    with book:
+        steps = book.fact("motion_steps")
+    made = [] if spoiled else ["read", "map", "transform", "inverse_kinematics", "write"]
+    assert [step["name"] for step in steps] == [*made, "read", "map"]
+    assert [step["input_sha256"] for step in steps[1:]] == [step["output_sha256"] for step in steps[:-1]]
