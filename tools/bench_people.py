@@ -122,16 +122,22 @@ def stop() -> list[bool]:
     ]
 
 
+def _print_rejection(event: dict[str, Any]) -> None:
+    if event["event"] == "trial" and not event["valid"]:
+        print(f"stride {event['index']} is rejected: {event['reason']}", flush=True)
+
+
 def live(forces: Path) -> list[bool]:
     """In real time, so it needs a quiet machine. The simulated ankle keeps its own rhythm meanwhile."""
     settings, channel = tomllib.loads(WALK.read_text(encoding="utf-8")), "ground_force_vy"
     settings["reference"]["file"] = str(WALK.parent / "torque.csv")
     settings["legs"][0] |= {"event": channel, "threshold": 50}
-    settings["sensors"] = [{"kind": "recording", "channels": [channel], "settings": {"file": str(forces.resolve())}}]
+    played = {"file": str(forces.resolve()), "repeat": True}  # it begins before the rig is armed
+    settings["sensors"] = [{"kind": "recording", "channels": [channel], "settings": played}]
     with tempfile.TemporaryDirectory() as folder:
         path, book = Path(folder, "walk.toml"), Path(folder, "book")
         path.write_text(tomli_w.dumps(settings), encoding="utf-8")
-        trials = rtctl.run(path, book, 7)
+        trials = [trial for trial in rtctl.run(path, book, 7, listener=_print_rejection) if trial.valid]
         identical = rtctl.replay_logbook(book).identical
     durations = [trial.metrics["duration_s"] for trial in trials]
     return [

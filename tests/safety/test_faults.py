@@ -8,7 +8,8 @@ from tests.safety.rigs import NAMES, NO_FAULT, new_fault
 
 # Logbooks and drivers in other languages hold these numbers.
 CODES = {
-    "NONE": 0, "SHUTDOWN": 10, "RECORDER_BEHIND": 11, "START_POSE": 12, "HEAT": 13,
+    "NONE": 0, "SHUTDOWN": 10, "RECORDER_BEHIND": 11, "START_POSE": 12, "HEAT": 13, "NO_PACE": 14, "SIGNAL_LOST": 15,
+    "STOP_UNTESTED": 40, "STOP_SILENT": 41, "STOP_PRESSED": 42,
     "WATCHDOG": 20, "GAP": 21, "BAD_COMMAND": 22, "TRACKING": 30, "VELOCITY": 31, "WORKSPACE": 32, "POSITION": 33,
     "SINKING": 34,
     "STALE": 50, "FROZEN": 51, "JUMP": 52, "BAD_READING": 53, "CLOCK": 54, "DEVICE": 60, "DRIVER_SILENT": 61,
@@ -21,7 +22,7 @@ def words(code, channel=1, value=7.25, limit=3.5):
 
 
 def test_stored_numbers_keep_their_meaning():
-    assert {name: Fault[name] for name in CODES} == CODES
+    assert {fault.name: fault for fault in Fault} == CODES
     assert NO_CHANNEL == -1
 
 
