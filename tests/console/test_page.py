@@ -71,7 +71,8 @@ class Day:
             self.page.click("#run-several")
             until(lambda: self.rig.state()["mode"] == "running")
             time.sleep(0.6)
-            self.page.keyboard.press("Space")  # while "Run several" has the focus
+            with self.page.expect_response(lambda response: "/stop?" in response.url):  # the second way, too
+                self.page.keyboard.press("Space")  # while "Run several" has the focus
             self.reaches("disabled", fault=None)
             self.arm()
             if self.status()["trials"][-1]["reason"] == "it was stopped":
@@ -125,6 +126,7 @@ def test_a_logbook_opens_without_a_rig(tmp_path, start, page):
     page.goto(start("console", "--logbook", book, "--no-browser").stdout.readline().strip())
     expect(page.locator("#arm")).to_contain_text("No rig is attached")
     expect(page.locator("#shown")).to_have_text("Trial 1")
+    expect(page.locator("#past-error p")).to_be_hidden()
     page.get_by_label("Overlay trial 0").click()
     expect(page.locator("#past-error")).to_contain_text("trial 0")
     page.fill("#scrub", "30")

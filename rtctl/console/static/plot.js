@@ -80,7 +80,7 @@ export class Plot {
       padding: [8, 12, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false } },
-      scales: { x: { time: false, ...(whole ? counted : {}) }, y: log ? { distr: 3 } : {} },
+      scales: { x: { time: false, ...(whole ? counted : {}) }, y: log ? { distr: 3, range: wholeDecades } : {} },
       axes: [
         { ...AXIS, grid: GRID, size: 20, values: (_, at) => at.map((n) => n + x), ...(whole ? { incrs: steps } : {}) },
         {
@@ -116,6 +116,9 @@ function series(line) {
     ...(line.joined === false ? { paths: () => null } : {}),
   };
 }
+
+/** @type {uPlot.Range.Function} */
+const wholeDecades = (_, low, high) => (low === null ? [null, null] : uPlot.rangeLog(low, high, 10, true));
 
 /** @param {number} low @param {number} high */
 function decades(low, high) {

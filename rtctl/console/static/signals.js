@@ -52,8 +52,8 @@ export class Signals {
     if (!command) return this.plots[2].draw("This joint has no motor", [], []);
     this.plots[2].draw(command.unit === "N m" ? "Torque" : "Command", time, [
       ...other((second) => second.feedforward[drive]),
-      [{ label: "feedforward", ink: INK.green }, curves.feedforward[drive] ?? []],
       [{ label: "feedback", ink: INK.amber }, curves.feedback[drive] ?? []],
+      [{ label: "feedforward", ink: INK.green }, curves.feedforward[drive] ?? []],
       [{ label: "limits", ink: INK.red, dashed: true }, time.map(() => command.upper)],
       [{ ink: INK.red, dashed: true }, time.map(() => command.lower)],
     ]);
