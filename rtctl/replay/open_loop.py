@@ -23,8 +23,8 @@ from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
 
 FINER = 4
-HIDING = 0.05  # of what the model says that the motion needs
-NEGLIGIBLE = 0.005  # of the command's range
+HIDING = 0.1  # of what the model says that the motion needs
+NEGLIGIBLE = 0.001  # of the command's range
 
 
 def open_loop(logbook: str | Path, trial: int | None = None, model: str | Path | None = None) -> dict[str, Any]:
