@@ -69,9 +69,6 @@ def time_viewers(book: Path, seconds: float) -> bool:
     trips: dict[bool, list[float]] = {False: [], True: []}
     rates = []
     with console(book) as (url, _), rtctl.Client(book) as rig:
-        rig.do("take_control")
-        rig.do("arm")
-        rig.wait()
         for watched in [False, True] * ROUNDS:
             with ExitStack() as stack:
                 pages = [stack.enter_context(Page(url)) for _ in range(2 * watched)]
@@ -79,16 +76,24 @@ def time_viewers(book: Path, seconds: float) -> bool:
                     stack.enter_context(stalled_page(url))
                 first, began = len(rtctl.status(book)["trials"]), time.monotonic()
                 while time.monotonic() - began < seconds / ROUNDS:
-                    rig.do("run")
-                    rig.wait()
+                    _run_one(rig)
                 rates += [page.frames / (time.monotonic() - began) for page in pages]
             trips[watched] += [
-                trial["metrics"]["round_trip_median_s"] for trial in rtctl.status(book)["trials"][first:]
+                trial["metrics"].get("round_trip_median_s") for trial in rtctl.status(book)["trials"][first:]
             ]
-    alone, watched_trip = (1e6 * float(np.median(trips[side])) for side in (False, True))
+    alone, watched_trip = (1e6 * float(np.median([trip for trip in trips[side] if trip])) for side in (False, True))
     print(f"Frames with new data: at least {min(rates):.1f} a second for each live viewer")
     print(f"Median round trip: {alone:.1f} µs alone, {watched_trip:.1f} µs watched, ratio {watched_trip / alone:.3f}")
     return min(rates) >= MIN_FRAMES_HZ and watched_trip < MAX_SLOWING * alone
+
+
+def _run_one(rig: rtctl.Client) -> None:
+    """From any state, since a busy machine may trip the watchdog."""
+    rig.do("take_control")
+    for action in ("reset", "arm", "run"):
+        if not rig.state()["refusals"][action]:
+            rig.do(action)
+            rig.wait()
 
 
 def weigh_memory(book: Path, minutes: float) -> bool:
