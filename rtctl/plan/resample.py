@@ -65,7 +65,7 @@ def _through_noise(time: Vector, values: Vector, widest_travel: float) -> BSplin
         knots = np.r_[[time[0]] * 6, time[stride:-stride:stride], [time[-1]] * 6]
         spline = make_lsq_spline(time, values, knots, k=5)
         misfit = spline(time) - values
-        variance = np.mean(misfit**2) + (1e-14 * travel) ** 2
+        variance = np.mean(misfit**2) + (1e-14 * travel) ** 2 + np.finfo(float).tiny
         score = count * np.log(variance) + len(spline.c) * np.log(count)
         noise = min(NOISE_CREST * np.median(np.abs(misfit[1:][moving])), MAX_NOISE * widest_travel)
         if np.abs(misfit).max() > max(MAX_ROUNDING * travel, noise) or score > best_score + count:
