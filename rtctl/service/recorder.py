@@ -132,7 +132,7 @@ class Recorder:
         self.last = ticks[-1]
         if self.subscriber:
             self.subscriber(ticks)
-        self.stops += np.count_nonzero(ticks["order"]["event"] == Event.STOP)
+        self.stops += int(np.count_nonzero(ticks["order"]["event"] == Event.STOP))
         if self._awaited is not None:
             self._ticks.append(ticks)
             self._taken |= bool(np.isin(ticks["order"]["event"], (self._awaited, Event.STOP)).any())
