@@ -75,7 +75,8 @@ def _keys_of(kind: Any) -> list[tuple[str, ...]]:
 def _nearest(key: list[str], known: list[tuple[str, ...]]) -> str | None:
     """A key may be misspelt, or stand under the wrong table. One of its own table goes by its short name."""
     table = tuple(part for part in key[:-1] if not part.isdigit())
-    spelt = {path[-1]: ".".join(path) for path in known} | {path[-1]: path[-1] for path in known if path[:-1] == table}
+    spelt = {path[-1]: ".".join(path) for path in sorted(known, key=len, reverse=True)}  # the shallowest wins
+    spelt |= {path[-1]: path[-1] for path in known if path[:-1] == table}
     return next((spelt[name] for name in difflib.get_close_matches(key[-1], spelt, n=1)), None)
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from rtctl.control.circular import LONGEST, advance_legs, begin_circle, look_up_legs, offer_tables
+from rtctl.control.circular import LONGEST, STEADY_CYCLES, advance_legs, begin_circle, look_up_legs, offer_tables
 from rtctl.control.controller import Controller
 from rtctl.control.pacing import advance_pacing, begin_pacing, played_tempo
 from rtctl.control.plan import Plan, duration, look_up
@@ -108,9 +108,11 @@ def _aim_legs(controller: Controller, plan: Plan) -> bool:
 
 @kernel_part
 def scheduled_outputs(controller: Controller, plan: Plan) -> int:
-    """A bit for each pulse that is on. In continuous mode they follow the first leg."""
+    """A bit for each pulse that is on. In continuous mode they follow the first leg, while it is sure of its phase."""
     pulses, outputs = controller.wiring.pulses, 0
     legs = controller.circle.legs
+    if len(legs) and not (legs[0].steady >= STEADY_CYCLES and legs[0].credit > 0):
+        return 0
     phase = legs[0].phase if len(legs) else controller.memory.phase - plan.head.motion_start
     for index in range(len(pulses)):
         if pulses[index].start <= phase + 1e-9 < pulses[index].end:

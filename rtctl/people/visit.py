@@ -47,6 +47,7 @@ class Visit:
             if self._ledger.exists:
                 self._ledger.lock()
             self._load()
+            self._limits = self._ledger.fact("limits")
         except BaseException:
             self._ledger.close()
             raise
@@ -109,6 +110,8 @@ class Visit:
             return
         self._ledger.lock()
         self._load()  # a ledger that did not exist could not be locked, so another run may have come between
+        if self._ledger.fact("limits") != self._limits:
+            raise RunError(f"participant {self.participant.id}'s limits have changed since this run was planned")
         with self._ledger.transaction() as database:
             token = self._mark.token
             database.execute("INSERT OR IGNORE INTO logbooks VALUES (?, ?, 0)", (token, self._schedule.digest))

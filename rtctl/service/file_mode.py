@@ -64,7 +64,7 @@ def import_trial(
 
 
 def _require_no_participant(planned: Planned) -> None:
-    if planned.experiment.participant is not None:
+    if planned.experiment.participant is not None or planned.experiment.touches_person:
         raise InputError(f"{planned.path}: file mode takes no participant, as it could not keep their limits and rests")
 
 

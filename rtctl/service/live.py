@@ -85,6 +85,15 @@ class Live:
             self.log.info("cooling", seconds=self._cool_at - self.time)
         while self.time < self._cool_at and not self.fault:
             self._idle(stops)
+        self.await_stop_test(stops)
+        self.heed_participant()
+        self.log.info("arming", simulated=self._simulated)
+        self._set_latch(UNEXPLAINED_END)
+        self._was_armed = True
+        self._note_heat(None)
+
+    def await_stop_test(self, stops: int) -> None:
+        """`stops` is how many the recorder had seen when the wait began."""
         began = self.time
         if self._awaits_stop_test():
             self.log.info("stop test")
@@ -92,14 +101,17 @@ class Live:
             self._idle(stops)
             if self.time - began > STOP_TEST_S:
                 raise RunError(f"the participant's stop was not pressed and released within {STOP_TEST_S:g} s")
-        self.log.info("arming", simulated=self._simulated)
-        self._set_latch(UNEXPLAINED_END)
-        self._was_armed = True
-        self._note_heat(None)
+
+    def heed_participant(self) -> None:
+        """A press while the rig is unpowered, as in a rest, latches no fault. It still cancels the next arming."""
+        if self.recorder.stop_pressed:
+            self.recorder.stop_pressed = False
+            raise Stopped("the participant pressed stop")
 
     def reset(self) -> None:
         fault = self.fault
         self.recorder.perform(Event.RESET)
+        self.recorder.stop_pressed = False
         self._set_latch(self.fault)
         self.log.info("reset", fault=fault)
 

@@ -28,6 +28,8 @@ def export_policy(logbook: str | Path, out: str | Path, command: int | None = No
     """Write the active command, or `command`, with its reference and gains. Returns its id."""
     with Logbook.open(Path(logbook)) as book:
         command = book.latest().active if command is None else command
+        if book.fact("identity").get("mode") == "continuous":
+            raise InputError(f"{logbook}: a continuous experiment has no policy file")
         cycle = Cycle.from_message(book.fact("cycle"))
         arrays = _setting(cycle, book.fact("names"), book.fact("driven"), book.fact("identity"))
         arrays["feedforward"] = book.command(command)

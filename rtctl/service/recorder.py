@@ -17,8 +17,9 @@ from rtctl.plan.setup import Setup
 from rtctl.service.rig import CHUNK_TICKS, Rig
 from rtctl_safety.compiled import Record, Records
 from rtctl_safety.errors import RunError
-from rtctl_safety.limits import blank_limits
+from rtctl_safety.limits import Role, blank_limits
 from rtctl_safety.modes import Event
+from rtctl_safety.signals import RELEASED_ABOVE, StopTest
 
 POLL_S = 0.01
 BUSY_POLL_S = 1e-4  # not zero, or a stop could wait long for the lock
@@ -45,6 +46,8 @@ class Recorder:
         self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states)
         self._file: SegmentWriter | None = None
         self._stretches = 0
+        self._stop_inputs = np.flatnonzero(limits.signals["role"] == Role.STOP)
+        self.stop_pressed = False  # by the participant, other than to test it
         self._finished: list[str] = []
         self._awaited: Event | None = None
         self._taken = self._closing = False
@@ -133,6 +136,9 @@ class Recorder:
         if self.subscriber:
             self.subscriber(ticks)
         self.stops += int(np.count_nonzero(ticks["order"]["event"] == Event.STOP))
+        for index in self._stop_inputs:
+            tested = ticks["sample"]["head"]["stop_test"] == StopTest.PASSED
+            self.stop_pressed |= bool((ticks["sample"]["signals"]["value"][tested, index] <= RELEASED_ABOVE).any())
         if self._awaited is not None:
             self._ticks.append(ticks)
             self._taken |= bool(np.isin(ticks["order"]["event"], (self._awaited, Event.STOP)).any())

@@ -112,6 +112,7 @@ class Session:
         self.visit.require_allowance(booked_s(self.planned, self._must_run_slowed))
         armed = self.mode != Mode.DISABLED
         if left := self.visit.rest_left():
+            self._live.await_stop_test(self._recorder.stops)  # first, so that a press during the rest means stop
             self._log.info("rest", seconds=left)
         while left := self.visit.rest_left():
             if armed:

@@ -134,7 +134,8 @@ class Study:
         latest = book.latest()
         if trial.valid or trial.command != latest.active or not _broke_a_motion_limit(book, trial):
             return None
-        proven = [earlier.command for earlier in book.trials() if earlier.valid] or [latest.baseline]
+        learned = (earlier for earlier in book.trials() if earlier.valid and earlier.metrics.get("kind") != "reference")
+        proven = [earlier.command for earlier in learned] or [latest.baseline]
         sound = book.command(proven[-1])
         if trial.command in (*proven, latest.baseline) or self.planned.gate.check_table(sound):
             return None

@@ -36,6 +36,7 @@ class Walk:
         self._counting, self._finished = False, False
         self._stopping, self._wanted = stopping or threading.Event(), 0
         self._valid_at = self._counted_at = -math.inf
+        self._credited_for: dict[int, float] = {}
         self._closed: list[str] = []  # the files that are being entered
         self.trials: list[Trial] = []
 
@@ -77,6 +78,9 @@ class Walk:
         slot, credit = self._next_slot()
         if self._visit and self._live.time - self._counted_at > CREDIT * self._gait.length:
             legs = [leg for leg in legs if leg == 0]  # the others assist only while the first one's cycles are counted
+        if self._visit and self._live.mode == Mode.RUNNING:  # and each count renews their credit only once
+            legs = [leg for leg in legs if leg == 0 or self._credited_for.get(leg) != self._counted_at]
+            self._credited_for |= dict.fromkeys(legs, self._counted_at)
         command = strides.book.latest().baseline if slot.uses_baseline else strides.active
         if self._visit:
             self._visit.reserve(credit, LONGEST * self._gait.length)

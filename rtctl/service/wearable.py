@@ -161,6 +161,7 @@ class WearableSession:
             return
         self.visit.require_allowance(LONGEST * self.gait.length)
         if left := self.visit.rest_left():
+            self._live.await_stop_test(self._live.recorder.stops)  # first, so that a press during the rest means stop
             self._live.log.info("rest", seconds=left)
         while (left := self.visit.rest_left()) and not self._stopping.wait(left):
             pass

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rtctl
+from rtctl.config.continuous import load_continuous
 from rtctl.config.examples import example
-from rtctl.config.experiment import Experiment, load_experiment
+from rtctl.config.experiment import Experiment, is_continuous, load_experiment
 from rtctl_drivers.section import Section
 from tests.rigs import DEFAULTS, write_experiment
 
@@ -97,7 +98,8 @@ def test_any_value_is_read_or_refused_by_its_key(tmp_path_factory, key, value):
 def test_the_packaged_experiments_load():
     paths = list(example("").glob("*/*.toml"))
     assert paths
-    assert all(load_experiment(path).model.file.is_file() for path in paths)
+    for path in paths:
+        assert (load_continuous(path).reference if is_continuous(path) else load_experiment(path).model).file.is_file()
 
 
 def test_the_manual_names_every_key():

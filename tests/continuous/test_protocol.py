@@ -5,10 +5,11 @@ import pytest
 
 import rtctl
 from rtctl.config.continuous import load_continuous
-from rtctl.people import Visit
+from rtctl.people import Visit, set_limit
 from rtctl.service.wearable import WearableSession
 from rtctl_drivers.frames import Drive
-from rtctl_safety.errors import RunError
+from rtctl_safety.errors import InputError, RunError
+from rtctl_safety.modes import Event
 from tests.continuous.walks import PEAK, TWO_LEGS, all_ticks, assert_replays, pushes, status, walk, write_walk
 
 P07 = {"participant.id": "P07"}
@@ -99,3 +100,43 @@ def test_a_frozen_service_passes_no_cap_and_the_ledger_misses_no_push(tmp_path, 
     assert given == standing(tmp_path)["trials"] == 5 <= on_disk[0]
     assert sum(trial["valid"] for trial in status(tmp_path)["trials"]) == given
     assert_replays(tmp_path)
+
+
+def test_the_second_leg_gets_no_fresh_credit_while_the_count_stands_still(tmp_path):
+    mishaps = [{"kind": "missed_event", "stride": stride} for stride in range(6, 40)]
+    keys = P07 | TWO_LEGS | {"protocol.max_trials": 3, "driver.mishaps": mishaps, "phase.timeout_s": 6}
+    with pytest.raises(RunError):
+        walk(tmp_path, 15, keys)
+    assert 0 < pushes(all_ticks(tmp_path), 1) <= 3
+
+
+def test_a_press_during_a_rest_cancels_the_arming_after_it(tmp_path):
+    def press_and_release(event):
+        if event["event"] == "rest":
+            for moment in (0.0, np.inf):
+                session._rig._simulator.plant.head.press_at = moment
+                session._live.recorder.perform(Event.GO_ON)
+
+    path = write_walk(tmp_path, P07 | {"protocol": {"rest_s": 1.0, "rest_every": 2}})
+    with (
+        WearableSession(path, tmp_path / "book", in_process=True, listener=press_and_release) as session,
+        pytest.raises(RunError, match="pressed stop"),
+    ):
+        session.walk(4)
+    assert pushes(all_ticks(tmp_path)) == 2
+
+
+def test_a_limit_set_while_a_first_run_waits_to_arm_is_not_ignored(tmp_path):
+    def tighten(device):
+        set_limit("P07", "torque", 15.0)
+
+    with pytest.raises(RunError, match="limits have changed"):
+        WearableSession(write_walk(tmp_path, P07), tmp_path / "book", in_process=True, admit=tighten)
+
+
+def test_outputs_fire_only_in_assisted_cycles_and_a_walk_has_no_policy_file(tmp_path):
+    walk(tmp_path, 3, {"outputs": [{"name": "sync", "time_s": 0.5}]})
+    ticks = all_ticks(tmp_path)
+    assert np.count_nonzero(np.diff(ticks["sample"]["head"]["outputs"]) > 0) == pushes(ticks) == 3
+    with pytest.raises(InputError, match="no policy file"):
+        rtctl.export_policy(tmp_path / "book", tmp_path / "policy.npz")
