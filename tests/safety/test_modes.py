@@ -48,3 +48,8 @@ def test_only_arming_a_well_and_disabled_rig_powers_it():
 def test_which_modes_are_armed_and_moving():
     assert {mode for mode in Mode if is_armed(mode.value)} == set(ARMED)
     assert {mode for mode in Mode if is_moving(mode.value)} == {Mode.HOMING, Mode.RUNNING}
+
+
+def test_the_events_keep_the_numbers_that_logbooks_store():
+    names = ["NONE", "ARM", "HOME", "RUN", "STOP", "RESET", "ARRIVED", "AT_REST", "GO_ON", "SWAP"]
+    assert {event.name: event.value for event in Event} == {name: number for number, name in enumerate(names)}
