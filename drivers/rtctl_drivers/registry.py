@@ -12,10 +12,6 @@ if TYPE_CHECKING:
 GROUP, SENSOR_GROUP = "rtctl.drivers", "rtctl.sensors"
 
 
-def driver_kinds() -> list[str]:
-    return sorted(entry_points(group=GROUP).names)
-
-
 def find_driver(kind: str) -> "type[Driver]":
     return _load(GROUP, kind, "driver.kind: there is no driver")
 

@@ -44,4 +44,4 @@ def writing(out: Path, logbook: Path | None = None) -> Iterator[Path]:
 
 def as_text(cell: str) -> str:
     """So that a spreadsheet does not take it for a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+    return f"'{cell}" if cell.startswith(_FORMULA_MARKS) else cell
