@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.api.address import printable
 from rtctl.api.notes import Notes
 from rtctl.api.requests import Request
 from rtctl.api.scene import leg_scene, model_scene
 from rtctl.api.telemetry import curves
 from rtctl.config.experiment import is_continuous, load_experiment
 from rtctl.control.plan import trial_span
+from rtctl.gateway.address import printable
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.folder import DATABASE, EVENTS

@@ -10,12 +10,12 @@ from typing import Any, get_args
 
 import zmq
 
-from rtctl.api.address import frames_address, printable
 from rtctl.api.archive import Archive
 from rtctl.api.desk import Desk
 from rtctl.api.refusals import CONTROLS
 from rtctl.api.requests import Readings, Request
 from rtctl.api.telemetry import FRAME_S
+from rtctl.gateway.address import frames_address, printable, service_address
 from rtctl_drivers.messages import pack, unpack
 from rtctl_safety.errors import InputError, RunError
 
@@ -30,9 +30,8 @@ class Server:
         self._archive, self._desk = archive, desk
         self._requests, self._frames = context.socket(zmq.DEALER), context.socket(zmq.PUB)
         self._frames.sndhwm, self._requests.sndhwm = QUEUED_FRAMES, 0
-        self._files = address.with_suffix(".service"), frames_address(address)
-        self.endpoint = f"ipc://{self._files[0]}"
-        self._requests.bind(self.endpoint)
+        self._files = service_address(address), frames_address(address)
+        self._requests.bind(f"ipc://{self._files[0]}")
         self._frames.bind(f"ipc://{self._files[1]}")
         self._reader = ThreadPoolExecutor(1, "archive")
         self._readings: list[tuple[bytes, int | None, Future[Any]]] = []

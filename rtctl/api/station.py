@@ -5,13 +5,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from rtctl.api.address import reader_address, rig_address
 from rtctl.api.archive import Archive
-from rtctl.api.companions import gateway
 from rtctl.api.desk import Desk
 from rtctl.api.server import serving
 from rtctl.api.work import POLL_S, Work
 from rtctl.config.experiment import is_continuous
+from rtctl.gateway.address import reader_address, rig_address
+from rtctl.service.companions import gateway
 from rtctl.service.session import Session
 from rtctl.service.wearable import WearableSession
 from rtctl_safety.errors import InputError
@@ -28,15 +28,15 @@ class Station:
         self.address = rig_address(logbook) if experiment else reader_address()
         self._work: Work | None = None
         with ExitStack() as stack:
-            outlasting = stack.enter_context(ExitStack())  # a rig that is parking can still be stopped
-            desk = stops = None
+            desk = None
             if experiment:
                 kind = WearableSession if is_continuous(experiment) else Session
-                session: Any = stack.enter_context(kind(experiment, logbook, seed=seed, listener=self._notice))
-                self._work = Work(session)
-                desk, stops = Desk(self._work, patience_s), session.live.stop_counter
+                session: Any = kind(experiment, logbook, seed=seed, listener=self._notice, on_stop="serve")
+                self._work = Work(stack.enter_context(session))
+                desk, self._check_gateway = Desk(self._work, patience_s), session.connection.require_not_stopped
             self._server = stack.enter_context(serving(Archive(logbook), desk, self.address))
-            self._gateway = outlasting.enter_context(gateway(self.address, logbook, stops, self._server.endpoint))
+            if desk is None:
+                self._check_gateway = stack.enter_context(gateway(self.address, logbook, None, "serve")).check
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -47,7 +47,7 @@ class Station:
 
     def step(self) -> None:
         """Do the next job that a client has asked for, or return within a moment."""
-        self._gateway.check()
+        self._check_gateway()
         self._server.check()
         if self._work:
             self._work.step()

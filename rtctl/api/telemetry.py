@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from rtctl.service.connection import ARMED
 from rtctl_drivers.frames import Drive
 from rtctl_safety.compiled import Matrix, Records
 from rtctl_safety.limits import Limits
-from rtctl_safety.modes import Mode
 from rtctl_safety.signals import StopTest
 
-ARMED = (Mode.HOLDING, Mode.HOMING, Mode.RUNNING)
 FRAME_S = 0.02
 POINTS_HZ = 200
 RECENT_S = 8.0

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from rtctl.api.address import printable
 from rtctl.api.archive import change
+from rtctl.gateway.address import printable
 from rtctl.learn.lesson import Lesson
 from rtctl.logbook.entries import Trial
 from rtctl.people import Visit

@@ -37,8 +37,8 @@ def console(
     patience_s
         How long the page in control may be silent before it loses control.
     """
-    from rtctl.api.companions import companion
     from rtctl.api.station import Station
+    from rtctl.service.companions import companion
     from rtctl.service.interrupts import end_on_signals
 
     end_on_signals()

@@ -2,7 +2,6 @@
 
 import functools
 import sys
-from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 
@@ -131,16 +130,13 @@ def run(
     json
         Print the logbook's status as JSON at the end.
     """
-    from rtctl.api.address import rig_address
-    from rtctl.api.companions import gateway
     from rtctl.cli.progress import Progress
     from rtctl.config.experiment import outcome_size
     from rtctl.service.interrupts import end_on_signals
 
     end_on_signals()
-    address = rig_address(logbook)
     outcome, terminal = outcome_size(experiment), sys.stdin is not None and sys.stdin.isatty()
-    with Progress(lines_to_stderr=json) as progress, ExitStack() as stack:
+    with Progress(lines_to_stderr=json) as progress:
         measure = functools.partial(progress.ask_outcome, count=outcome) if outcome and terminal else None
         rtctl.run(
             experiment,
@@ -153,7 +149,7 @@ def run(
             ask=progress.ask if terminal else None,
             measure_outcome=measure,
             listener=progress,
-            opened=lambda live: stack.enter_context(gateway(address, logbook, live.stop_counter)),
+            on_stop="interrupt",
         )
     if json:
         print_json(rtctl.status(logbook))

@@ -12,8 +12,8 @@ from rtctl.learn.lesson import Lesson
 from rtctl.learn.vetting import vet_command
 from rtctl.logbook.entries import Trial
 from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
+from rtctl.service.companions import OnStop
 from rtctl.service.events import Listener
-from rtctl.service.live import Live
 from rtctl.service.participation import plan_for_participant
 from rtctl.service.rig import commission
 from rtctl.service.session import Session
@@ -65,12 +65,12 @@ def run(
     ask: Callable[[str], bool] | None = None,
     measure_outcome: Callable[[Trial], Sequence[float]] | None = None,
     listener: Listener | None = None,
-    opened: Callable[[Live], object] = lambda _: None,
+    on_stop: OnStop = "end",
 ) -> list[Trial]:
     """Run `trials` more valid trials, resuming `logbook` if it exists. Returns this run's trials.
 
     Real hardware is armed if `armed` is true or `ask` says yes, and `ask` is also asked before each update.
-    `opened` is given the rig before it is armed.
+    `rtctl stop` ends the run with RunError or, with `on_stop="interrupt"`, as Ctrl-C does.
     """
     if trials < 1:
         raise InputError(f"the number of trials should be at least 1, not {trials}")
@@ -87,15 +87,14 @@ def run(
         "seed": seed,
         "listener": listener,
         "admit": admit,
+        "on_stop": on_stop,
     }
     if is_continuous(Path(experiment)):
         if warm_start is not None:
             raise InputError(f"{experiment}: a continuous experiment fits no model, so it has no warm start")
         with WearableSession(experiment, logbook, **options) as worn:
-            opened(worn.live)
             return worn.walk(trials, lambda: worn.device.simulated or not ask or ask("The rest is over. Arm again?"))
     with Session(experiment, logbook, **options, warm_start=warm_start) as session:
-        opened(session.live)
         must_ask = not session.device.simulated and session.planned.experiment.learning.ask_before_update
         return _run_trials(session, trials, ask if must_ask else None, measure_outcome)
 

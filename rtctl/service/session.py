@@ -10,24 +10,22 @@ from rtctl.learn.lesson import Lesson
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.plan.homing import can_run_slowed
 from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
+from rtctl.service.companions import OnStop
+from rtctl.service.connection import REST_POLL_S, Admit, Connection
 from rtctl.service.events import Listener
 from rtctl.service.interrupts import uninterrupted
-from rtctl.service.live import Live, Stopped, require_unlatched
+from rtctl.service.live import Live, Stopped
 from rtctl.service.participation import booked_s, counted, lasted_s
 from rtctl.service.pilot import Pilot, first_move
 from rtctl.service.processes import ProcessRig
 from rtctl.service.receipt import record_receipt
-from rtctl.service.recorder import compile_recorder
 from rtctl.service.rig import InProcessRig, Rig
 from rtctl.service.rollback import promote, restore
 from rtctl.service.study import Study
-from rtctl_drivers.driver import Description
-from rtctl_safety.compiled import Records
 from rtctl_safety.errors import RunError, about
 from rtctl_safety.modes import Event, Mode
 
 PARK_AT_HEAT = 0.75  # of the budget: the loop trips later, but only now is there enough left to park with
-REST_POLL_S = 0.05
 
 
 class Session:
@@ -49,35 +47,32 @@ class Session:
         seed: int = 0,
         warm_start: str | Path | None = None,
         listener: Listener | None = None,
-        admit: Callable[[Description], None] | None = None,
+        admit: Admit | None = None,
+        on_stop: OnStop = "end",
     ) -> None:
         """`in_process` gives the trials of `lockstep` without starting processes.
 
         `admit` sees the device after the handshake, and may refuse it while nothing has been written.
+        After `rtctl stop` the session arms no more. With `on_stop="interrupt"` the program also gets a Ctrl-C.
         """
         lockstep |= in_process
         self._closed = False
         with ExitStack() as stack:
             self._study = study = stack.enter_context(Study(Path(experiment), Path(logbook)))
             self._rig: Rig = InProcessRig() if in_process else ProcessRig(lockstep)
-            closing_rig = stack.enter_context(ExitStack())
-            closing_rig.callback(self._rig.close)
+            self.connection = Connection(stack, self._rig, Path(logbook), lockstep, seed)
             self.planned = study.plan(None if warm_start is None else Path(warm_start))
             self.visit = study.visit
             if self.visit:
                 self.visit.require_allowance(booked_s(self.planned, slowed_first=False))
             with about(self.planned.path):
-                refused, first_ticks = self._connect(seed, lockstep, admit)
+                refuse_injection_on_hardware(self.planned)
+                self.device = self.connection.start(self.planned, study.book, require_fit_to_arm, admit)
+                first_move(self.planned, self.connection.first_ticks[-1], study.active_table())
             self.book = study.open_for_writing()
             record_receipt(self.book, self.planned)
-            conditions = {"seed": seed, "lockstep": lockstep, "refused": refused}
-            self._live = Live(self._rig, self.planned.setup, self.device, self.book, conditions, first_ticks, listener)
-            self._pilot, self._log, self._recorder = (
-                Pilot(self.planned, self._live),
-                self._live.log,
-                self._live.recorder,
-            )
-            closing_rig.pop_all()
+            self._live = live = self.connection.go_live(self.book, listener, on_stop)
+            self._pilot, self._log, self._recorder = Pilot(self.planned, live), live.log, live.recorder
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -96,6 +91,7 @@ class Session:
 
     def arm(self) -> None:
         """Power the rig and move it to the start. Nothing else arms it."""
+        self.connection.require_not_stopped()
         if self.mode == Mode.FAULTED:
             self._live.require_mode(Mode.HOLDING)
         if self.mode == Mode.DISABLED:
@@ -115,12 +111,14 @@ class Session:
             self._live.await_stop_test(self._recorder.stops)  # first, so that a press during the rest means stop
             self._log.info("rest", seconds=left)
         while left := self.visit.rest_left():
+            self.connection.require_not_stopped()
             if armed:
                 self._live.require_mode(Mode.HOLDING)
             time.sleep(min(left, REST_POLL_S))
 
     def run_trial(self) -> Trial:
         """Run the active command once. After a fault or a stop the trial is kept, and RunError is raised."""
+        self.connection.require_not_stopped()
         if self.mode == Mode.DISABLED:
             raise Stopped("the rig is not armed")
         self._live.require_mode(Mode.HOLDING)
@@ -187,22 +185,6 @@ class Session:
     @property
     def _must_run_slowed(self) -> bool:
         return not (self.device.simulated or self.book.fact("has_run_slowed")) and can_run_slowed(self.planned)
-
-    def _connect(
-        self, seed: int, lockstep: bool, admit: Callable[[Description], None] | None
-    ) -> tuple[list[str], Records]:
-        """Returns what the system refused, and the first ticks."""
-        planned, book = self.planned, self._study.book
-        refuse_injection_on_hardware(planned)
-        compile_recorder()
-        self.device = self._rig.connect(planned, seed)
-        require_fit_to_arm(planned, self.device, lockstep)
-        require_unlatched(book, self.device)
-        if admit:
-            admit(self.device)
-        refused, ticks = self._rig.start(planned), self._rig.collect()
-        first_move(planned, ticks[-1], self._study.active_table())
-        return refused, ticks
 
     def _require_room(self) -> None:
         if self._pilot.heat > PARK_AT_HEAT:

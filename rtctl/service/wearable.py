@@ -17,13 +17,14 @@ from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.people import Visit, require_owner, require_protections
 from rtctl.service.arming import require_matching_device
+from rtctl.service.companions import OnStop
+from rtctl.service.connection import REST_POLL_S, Admit, Connection
 from rtctl.service.events import Listener
 from rtctl.service.filing import file_away, unfiled
 from rtctl.service.interrupts import uninterrupted
-from rtctl.service.live import Live, Stopped, require_unlatched
+from rtctl.service.live import Live, Stopped
 from rtctl.service.processes import ProcessRig
 from rtctl.service.receipt import record_receipt
-from rtctl.service.recorder import compile_recorder
 from rtctl.service.rig import InProcessRig, Rig, commission
 from rtctl.service.rollback import promote, restore
 from rtctl.service.stride_book import StrideBook, create_stride_book, tightenings
@@ -59,7 +60,8 @@ class WearableSession:
         in_process: bool = False,
         seed: int = 0,
         listener: Listener | None = None,
-        admit: Callable[[Description], None] | None = None,
+        admit: Admit | None = None,
+        on_stop: OnStop = "end",
     ) -> None:
         path, folder, lockstep = Path(experiment), Path(logbook), lockstep or in_process
         self._stopping = threading.Event()
@@ -69,26 +71,17 @@ class WearableSession:
             self.gait = gait = _with_baseline(gait, book)
             amendments = self._open(stack, folder, book)
             self._rig: Rig = InProcessRig() if in_process else ProcessRig(lockstep)
-            closing_rig = stack.enter_context(ExitStack())
-            closing_rig.callback(self._rig.close)
+            self.connection = Connection(stack, self._rig, folder, lockstep, seed)
             with about(path):
-                compile_recorder()
-                self.device = self._rig.connect(gait, seed)
-                _require_fit_to_wear(gait, self.device, lockstep)
-                require_unlatched(book, self.device)
-                if admit:
-                    admit(self.device)
-                refused, first_ticks = self._rig.start(gait), self._rig.collect()
+                self.device = self.connection.start(gait, book, _require_fit_to_wear, admit)
+            if self.visit:
+                self.visit.claim()  # first, or a failure here would leave a logbook that no participant owns
             self.book = book or stack.enter_context(create_stride_book(folder, gait))
             file_away(self.book, unfiled(self.book))
-            if self.visit:
-                self.visit.claim()
             self._strides = StrideBook(self.book, gait, amendments)
             self._strides.recover()
             record_receipt(self.book, gait)
-            conditions = {"seed": seed, "lockstep": lockstep, "refused": refused}
-            self._live = Live(self._rig, gait.setup, self.device, self.book, conditions, first_ticks, listener)
-            closing_rig.pop_all()
+            self._live = self.connection.go_live(self.book, listener, on_stop)
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -116,6 +109,7 @@ class WearableSession:
             if self.visit and trials and self.visit.upcoming() is None:
                 break
             self._rest()
+            self.connection.require_not_stopped()
             if self._stopping.is_set() or (trials and not may_resume()):
                 raise Stopped("the rig was stopped")
             walk = Walk(self.gait, self._live, self._strides, self.visit, self._stopping)
@@ -163,8 +157,8 @@ class WearableSession:
         if left := self.visit.rest_left():
             self._live.await_stop_test(self._live.recorder.stops)  # first, so that a press during the rest means stop
             self._live.log.info("rest", seconds=left)
-        while (left := self.visit.rest_left()) and not self._stopping.wait(left):
-            pass
+        while (left := self.visit.rest_left()) and not self._stopping.wait(min(left, REST_POLL_S)):
+            self.connection.require_not_stopped()
 
 
 def _with_baseline(gait: Gait, book: Logbook | None) -> Gait:

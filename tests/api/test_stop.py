@@ -1,4 +1,6 @@
+import contextlib
 import signal
+import threading
 import time
 from pathlib import Path
 
@@ -7,12 +9,13 @@ import pytest
 import zmq
 
 import rtctl
-from rtctl.api.address import rig_address, running_rigs
 from rtctl.cli import main
+from rtctl.gateway.address import rig_address, running_rigs
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.segment import read_segment
 from rtctl_drivers.messages import pack, unpack
-from rtctl_safety.modes import Event
+from rtctl_safety.modes import Event, Mode
+from tests.continuous.walks import write_walk
 from tests.stations import until, write_patient
 
 
@@ -48,3 +51,44 @@ def test_sockets_are_never_put_where_others_could_reach_them(runtime):
     Path(runtime).chmod(0o777)
     with pytest.raises(rtctl.InputError, match="only you"):
         running_rigs()
+
+
+def stop_when_armed(book, session):
+    def stop():
+        until(lambda: session.mode == Mode.RUNNING)
+        rtctl.stop(book)
+
+    threading.Thread(target=stop, daemon=True).start()
+
+
+def test_stop_reaches_a_python_session_which_cannot_undo_it(tmp_path):
+    book = tmp_path / "book"
+    with rtctl.Session(write_patient(tmp_path), book) as session:
+        session.arm()
+        stop_when_armed(book, session)
+        with pytest.raises(rtctl.RunError, match="stopped"):
+            for _ in range(50):
+                session.run_trial()
+        session.reset()
+        with pytest.raises(rtctl.RunError, match="rtctl stop"):
+            session.arm()
+        assert session.mode == Mode.DISABLED
+        session.connection.require_not_stopped = lambda: None  # as if the stop had come just after that look
+        with contextlib.suppress(rtctl.RunError):
+            session.arm()
+        until(lambda: session.mode == Mode.DISABLED, 30)
+    assert running_rigs() == []
+
+
+def test_stop_ends_a_wearables_rest_and_nothing_is_armed_after_it(tmp_path):
+    events = []
+
+    def listener(event):
+        events.append(event["event"])
+        if event["event"] == "rest":
+            rtctl.stop()
+
+    person = {"participant.id": "P07", "protocol.max_trials": 9, "protocol.rest_every": 1, "protocol.rest_s": 600}
+    with pytest.raises(rtctl.RunError, match="rtctl stop"):
+        rtctl.run(write_walk(tmp_path, person), tmp_path / "book", 3, lockstep=True, listener=listener)
+    assert events.count("arming") == 1

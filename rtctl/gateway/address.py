@@ -37,6 +37,10 @@ def frames_address(address: Path) -> Path:
     return address.with_suffix(".frames")
 
 
+def service_address(address: Path) -> Path:
+    return address.with_suffix(".service")
+
+
 def printable(thing: object) -> str:
     """A path may hold bytes that are not text, and msgpack takes only text."""
     return str(thing).encode(errors="replace").decode()

@@ -17,7 +17,7 @@ from rtctl_drivers.lifeline import read_message, write_message
 from rtctl_drivers.messages import pack, unpack
 
 MAX_REQUEST_BYTES = 1 << 17
-ONLY_STOPS = "this rig is run by `rtctl run`, which takes no request but a stop"
+ONLY_STOPS = "this rig has no console, so it takes no request but a stop"
 
 
 class Gateway:
@@ -57,12 +57,17 @@ class Gateway:
         if self._settings["service"]:
             self._service.send_multipart([sender, data])
         elif is_stop:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self._settings["parent"], signal.SIGINT)  # the run ends as after Ctrl-C, even at a prompt
+            self._end_the_run()
         else:
             self._answer(sender, {"id": number, "error": ONLY_STOPS})
         if is_stop:
             self._answer(sender, {"id": number, "result": self._settings["logbook"]})
+
+    def _end_the_run(self) -> None:
+        with contextlib.suppress(ProcessLookupError, BrokenPipeError):  # it has ended already
+            write_message(sys.stdout.buffer, {"stopped": True})
+            if parent := self._settings["interrupt"]:
+                os.kill(parent, signal.SIGINT)  # as after Ctrl-C, even at a prompt
 
     def _answer(self, sender: bytes, reply: dict[str, Any]) -> None:
         self._clients.send_multipart([sender, pack(reply)])

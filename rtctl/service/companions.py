@@ -1,0 +1,41 @@
+"""Starts the processes that stand between a service and its clients."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from rtctl.gateway.address import printable, service_address
+from rtctl.service.child import Child
+
+# What follows a stop from another process: the session arms no more; that, and a Ctrl-C; or the API's server decides.
+OnStop = Literal["end", "interrupt", "serve"]
+
+
+@contextmanager
+def companion(name: str, module: str, settings: dict[str, Any], descriptors: Sequence[int] = ()) -> Iterator[Child]:
+    child = Child(name, module, descriptors)
+    try:
+        child.tell(settings)
+        while not child.news.get("ready"):
+            child.check()
+            time.sleep(0.005)
+        yield child
+    finally:
+        child.end(2.0)
+
+
+def gateway(
+    address: Path, logbook: Path, stops: tuple[int, int] | None, on_stop: OnStop
+) -> AbstractContextManager[Child]:
+    """`stops` is the rig's `stop_counter`."""
+    settings = {
+        "address": str(address),
+        "logbook": printable(logbook.absolute()),
+        "stops": stops,
+        "service": f"ipc://{service_address(address)}" if on_stop == "serve" else None,
+        "interrupt": os.getpid() if on_stop == "interrupt" else None,
+    }
+    return companion("gateway", "rtctl.gateway", settings, stops[:1] if stops else ())

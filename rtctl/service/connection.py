@@ -1,0 +1,78 @@
+"""Joins a session to its rig, and lets other processes stop it."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from rtctl.gateway.address import rig_address
+from rtctl.logbook.book import Logbook
+from rtctl.plan.setup import Runnable
+from rtctl.service.child import Child
+from rtctl.service.companions import OnStop, gateway
+from rtctl.service.events import Listener
+from rtctl.service.live import Live, Stopped, require_unlatched
+from rtctl.service.recorder import compile_recorder
+from rtctl.service.rig import Rig
+from rtctl_drivers.driver import Description
+from rtctl_safety.compiled import Records
+from rtctl_safety.modes import Event, Mode
+
+Admit = Callable[[Description], None]
+ARMED = (Mode.HOLDING, Mode.HOMING, Mode.RUNNING)
+REST_POLL_S = 0.05
+
+
+class Connection:
+    """`stack` closes the rig until `go_live` hands that on."""
+
+    def __init__(self, stack: ExitStack, rig: Rig, folder: Path, lockstep: bool, seed: int) -> None:
+        self.rig, self._stack, self._lockstep, self._seed = rig, stack, lockstep, seed
+        self._closing_rig = stack.enter_context(ExitStack())
+        self._closing_rig.callback(rig.close)
+        self._address = rig_address(folder) if rig.stop_counter else None
+        self._gateway: Child | None = None
+
+    def start(
+        self,
+        planned: Runnable,
+        book: Logbook | None,
+        require_fit: Callable[[Any, Description, bool], None],
+        admit: Admit | None,
+    ) -> Description:
+        """Shake hands, refuse what must not run, and let ticks flow. Nothing is powered or written."""
+        compile_recorder()
+        self._setup, self._device = planned.setup, self.rig.connect(planned, self._seed)
+        require_fit(planned, self._device, self._lockstep)
+        require_unlatched(book, self._device)
+        if admit:
+            admit(self._device)
+        self._refused, self.first_ticks = self.rig.start(planned), self.rig.collect()
+        return self._device
+
+    def go_live(self, book: Logbook, listener: Listener | None, on_stop: OnStop) -> Live:
+        """The address is taken only now: until the logbook is locked, it may be another run's."""
+        if self._address:
+            self._gateway = self._stack.enter_context(
+                gateway(self._address, book.folder, self.rig.stop_counter, on_stop)
+            )
+        conditions = {"seed": self._seed, "lockstep": self._lockstep, "refused": self._refused}
+        live = Live(self.rig, self._setup, self._device, book, conditions, self.first_ticks, listener)
+        live.recorder.subscriber = self._keep_stopped
+        self._closing_rig.pop_all()
+        return live
+
+    def require_not_stopped(self) -> None:
+        """A program must not undo a stop from outside, nor move a rig that no such stop could reach."""
+        if self._is_stopped:
+            raise Stopped("the rig was stopped by `rtctl stop`, and this session cannot arm it again")
+        if self._gateway:
+            self._gateway.check()
+
+    @property
+    def _is_stopped(self) -> bool:
+        return self._gateway is not None and "stopped" in self._gateway.news
+
+    def _keep_stopped(self, ticks: Records) -> None:
+        if self._is_stopped and ticks["trace"]["mode"][-1] in ARMED:
+            self.rig.order(Event.STOP)  # the stop overtook an order to arm that was already on its way
