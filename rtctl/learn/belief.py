@@ -10,7 +10,7 @@ from rtctl.learn.projection import project
 from rtctl.model.dynamics import Model
 from rtctl.plan.feasibility import Envelope
 from rtctl.plan.planner import Planned
-from rtctl.simulation.rehearsal import Start, model_set, rehearse
+from rtctl.simulation.rehearsal import Rehearser, Start, model_set
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.gate import Rehearsal
 
@@ -25,6 +25,7 @@ class Belief:
         self.is_fitted = model is not planned.model
         self.models = model_set(model, planned.cycle.step, FITTED_SPREAD if self.is_fitted else NOMINAL_SPREAD)
         self._rehearsed: dict[tuple[str, int], Rehearsal] = {}
+        self._rehearsers: dict[str, Rehearser] = {}
 
     @cached_property
     def closed_loop(self) -> ClosedLoop:
@@ -56,13 +57,20 @@ class Belief:
 
     def rehearse(self, table: Matrix, start: Start | None = None, model: Model | None = None) -> Rehearsal:
         """From a perfect start unless one is given. Some are asked for twice, so the latest are kept."""
-        model, start = model or self.model, start or Start(self.planned.start, table[0])
-        key = model.name, hash(b"".join(part.tobytes() for part in (table, *start)))
+        model, perfect = model or self.model, Start(self.planned.start, table[0])
+        key = model.name, hash(b"".join(part.tobytes() for part in (table, *(start or perfect))))
         if key not in self._rehearsed:
+            # With a motor on each joint, the feedback soon forgets the start.
+            usual = self.rehearse(table, model=model) if start and self.planned.returns else None
             self._rehearsed = dict(list(self._rehearsed.items())[-REMEMBERED:])
-            strength = model.physics.body_mass.sum() / self.model.physics.body_mass.sum()
-            self._rehearsed[key] = rehearse(self.planned, model, table, start, strength)
+            self._rehearsed[key] = self._rehearser(model).play(table, start or perfect, usual)
         return self._rehearsed[key]
+
+    def _rehearser(self, model: Model) -> Rehearser:
+        if model.name not in self._rehearsers:
+            strength = model.physics.body_mass.sum() / self.model.physics.body_mass.sum()
+            self._rehearsers[model.name] = Rehearser(self.planned, model, strength)
+        return self._rehearsers[model.name]
 
     def rehearse_on(self, neighbour: Model, table: Matrix) -> Rehearsal:
         """A neighbour gets what it needs more, and motors to match, so it sticks and saturates where the rig does."""

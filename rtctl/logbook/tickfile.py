@@ -2,6 +2,7 @@
 
 import ast
 import errno
+import functools
 import os
 import struct
 from collections.abc import Iterator
@@ -140,6 +141,11 @@ def salvage_ticks(path: Path) -> TickFile | None:
     return contents.tick_file() if contents.row_bytes else None
 
 
+@functools.lru_cache(maxsize=8)
+def _codec_of(spelled: str) -> TickCodec:
+    return TickCodec(np.dtype(ast.literal_eval(spelled)))
+
+
 class _Contents:
     """What has been read and checked so far."""
 
@@ -169,7 +175,7 @@ class _Contents:
         if channel.topic != TOPIC or not {"dtype", "start_ns"} <= channel.metadata.keys() or self._codec:
             raise ValueError(f"its channel {channel.topic!r} was not written by rtctl")
         self._start_ns = int(channel.metadata["start_ns"])
-        self._codec = TickCodec(np.dtype(ast.literal_eval(channel.metadata["dtype"])))
+        self._codec = _codec_of(channel.metadata["dtype"])
 
     def _declared_codec(self) -> TickCodec:
         if self._codec is None:
