@@ -1,5 +1,6 @@
 """Reads a MuJoCo model (MJCF or URDF) as a rig: its joints, which are driven, and what they may take."""
 
+import ctypes
 import math
 import os
 from collections import deque
@@ -25,6 +26,8 @@ _UNITS = {int(mujoco.mjtJoint.mjJNT_HINGE): ("rad", "N m"), int(mujoco.mjtJoint.
 # MuJoCo would print its warnings and drop a log file into the user's folder. A simulation's are read from mjData.
 _warnings: deque[str] = deque(maxlen=100)
 mujoco.set_mju_user_warning(_warnings.append)
+# MuJoCo's profiling clock takes a quarter of an arm's step. The bindings set it, and `set_mjcb_time` cannot clear it.
+ctypes.c_void_p.in_dll(ctypes.CDLL(_functions.__file__), "mjcb_time").value = None
 
 
 def mujoco_function(name: str, *more_arguments: Any) -> Any:
