@@ -11,6 +11,7 @@ from typing import Any
 import rtctl_drivers
 import rtctl_safety
 
+LEARNER = "2"  # raise it whenever the same trials would lead to other decisions
 _NUMERICAL = ("numpy", "scipy", "numba", "llvmlite", "mujoco")
 _PACKAGE = Path(__file__).parents[1]
 
@@ -51,7 +52,7 @@ def source() -> dict[str, Any]:
 @functools.cache
 def _versions() -> dict[str, str]:
     names = ("rtctl", *_NUMERICAL, "pyzmq", "mcap")
-    return {"python": platform.python_version()} | {name: version(name) for name in names}
+    return {"python": platform.python_version(), "learner": LEARNER} | {name: version(name) for name in names}
 
 
 def _git(*arguments: str) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rtctl.analysis.verification import require_inputs
 from rtctl.logbook.book import Logbook
-from rtctl.logbook.provenance import arithmetic
+from rtctl.logbook.provenance import LEARNER, arithmetic
 from rtctl.logbook.seal import ASIDE, broken_seals
 from rtctl.logbook.segment import Segment, read_segment
 from rtctl.replay.shadow import Redone
@@ -30,6 +30,7 @@ class Replay:
     difference: str | None = None  # the first thing that differs or is damaged
     decisions_compared: int = 0
     bit_for_bit: bool = True  # or within the tolerances, as it was recorded with other arithmetic
+    same_learner: bool = True  # or its decisions are left out, since this learner would take others
 
 
 def replay_logbook(logbook: str | Path, *, ticks_only: bool = False) -> Replay:
@@ -38,13 +39,15 @@ def replay_logbook(logbook: str | Path, *, ticks_only: bool = False) -> Replay:
     try:
         with Logbook.open(Path(logbook)) as book:
             _require_intact(book)
-            receipts = [book.fact("origin"), *(book.fact(f"receipt-{run['id']}") for run in book.runs())]
-            found.bit_for_bit = all(receipt["arithmetic"] == arithmetic() for receipt in receipts if receipt)
+            names = ["origin", *(f"receipt-{run['id']}" for run in book.runs())]
+            receipts = list(filter(None, map(book.fact, names)))
+            found.bit_for_bit = all(receipt["arithmetic"] == arithmetic() for receipt in receipts)
+            found.same_learner = all(receipt["versions"].get("learner") == LEARNER for receipt in receipts)
             _compare_ticks(book, found)
-            if not ticks_only:
+            if found.same_learner and not ticks_only:
                 _compare_decisions(book, found)
         if not found.ticks_compared + found.decisions_compared:
-            raise RunError("the logbook holds no ticks" + ("" if ticks_only else " and no decisions"))
+            raise RunError("the logbook holds no ticks" + ("" if ticks_only else " and no decisions of this learner"))
         found.identical = True
     except RunError as error:
         found.difference = str(error)

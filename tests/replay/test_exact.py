@@ -14,6 +14,7 @@ from rtctl.replay import exact
 from tests.learn.campaigns import fault, learn
 from tests.learn.test_file_mode import Bench
 from tests.rigs import write_experiment
+from tools.make_stored_logbook import KEYS
 
 STORED = Path(__file__).parent / "stored"
 OUTCOME = {"site": "tool", "time_s": 0.2, "target": [-0.27], "sensitivity": [[1, 0, 0, 0.1, 0, 0]]}
@@ -160,12 +161,18 @@ def test_another_verdict_is_named(learned, monkeypatch):
 
 
 def test_the_stored_format_still_reads_and_replays():
-    """Without its decisions, which a better learner may take otherwise."""
     assert rtctl.verify(STORED)["intact"]
-    found = rtctl.replay_logbook(STORED, ticks_only=True)
-    assert found.identical, found.difference
+    found = rtctl.replay_logbook(STORED)
+    assert (found.difference, found.identical, found.same_learner, found.decisions_compared) == (None, True, False, 0)
     assert [trial["command"] for trial in rtctl.status(STORED)["trials"]] == [0, 1, 0]
     assert [receipt["ending"] for receipt in rtctl.receipts(STORED)] == ["done", "done"]
+
+
+def test_a_logbook_of_the_stored_format_resumes_and_goes_on_learning(tmp_path):
+    book = shutil.copytree(STORED, tmp_path / "book")
+    trials = rtctl.run(write_experiment(tmp_path, KEYS | {"learning.max_step": 0.05}), book, 2, in_process=True)
+    assert trials[-1].rms_error < 0.5 * rtctl.status(book)["trials"][0]["rms_error"]
+    assert rtctl.replay_logbook(book).identical
 
 
 def test_the_official_reader_decodes_a_trial():
