@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from rtctl.replay.exact import replay_logbook as replay_logbook
     from rtctl.replay.open_loop import open_loop as open_loop
     from rtctl.replay.what_if import what_if as what_if
+    from rtctl.service.driver_check import check_driver as check_driver
     from rtctl.service.file_mode import export_command as export_command
     from rtctl.service.file_mode import import_trial as import_trial
     from rtctl.service.policy_file import export_policy as export_policy
@@ -47,6 +48,7 @@ _HOMES = {
     "Session": "rtctl.service.session",
     "WearableSession": "rtctl.service.wearable",
     "check": "rtctl.service.runs",
+    "check_driver": "rtctl.service.driver_check",
     "compare": "rtctl.analysis.compare",
     "declare_comparison": "rtctl.analysis.comparison_file",
     "delete_participant": "rtctl.analysis.participant_data",

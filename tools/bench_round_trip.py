@@ -69,6 +69,7 @@ def time_rtctl(logbook: Path, refused: set[str]) -> Iterator[tuple[str, Vector]]
 
     with (
         patch("rtctl.service.processes.Child", start),
+        patch("rtctl.service.driver_process.Child", start),
         patch.dict(os.environ, PYTHONPATH=str(TOOLS)),
         rtctl.Session(
             example("arm7/swing.toml"), logbook, listener=lambda event: refused.update(event.get("refused", ()))

@@ -70,6 +70,10 @@ class Driver(ABC):
     An exception from `read`, `write` or `release` becomes a device fault, and `stop` is called.
     """
 
+    # Set for a device that owns the clock: `read` then waits for its next sample, and `write` follows within about
+    # this long, with the last good command if the loop is late.
+    answer_within_s: float | None = None
+
     @abstractmethod
     def __init__(self, commission: Commission) -> None:
         """Check the settings, raising InputError, and open the device without powering it."""
@@ -99,6 +103,9 @@ class Driver(ABC):
 
     def release(self) -> None:  # noqa: B027
         """Undo `stop`. The commands written since already carry the load."""
+
+    def reset(self) -> None:  # noqa: B027
+        """The operator has reset a fault: clear the device's own errors, without powering it."""
 
     def set_outputs(self, bits: int) -> None:  # noqa: B027
         """Switch the outputs. Bit k is output k of the description."""

@@ -1,0 +1,58 @@
+"""The driver kit's commands."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from cyclopts import App
+
+import rtctl
+from rtctl.cli.output import print_json
+
+driver = App(name="driver", help="List, check and serve drivers.")
+
+
+@driver.command(name="list")
+def list_drivers(*, json: bool = False) -> None:
+    """List the kinds of driver and sensor, and what to install for those that need an extra.
+
+    Parameters
+    ----------
+    json
+        Print the list as JSON.
+    """
+    from rtctl_drivers.registry import GROUP, SENSOR_GROUP, list_kinds
+
+    found = {"drivers": list_kinds(GROUP), "sensors": list_kinds(SENSOR_GROUP)}
+    if json:
+        print_json(found)
+        return
+    for title, kinds in found.items():
+        print(title)
+        for kind in kinds:
+            print(f"  {kind['kind']:12} {kind['problem'] or kind['summary']}".rstrip())
+
+
+@driver.command
+def check(experiment: Path, *, armed: bool = False, json: bool = False) -> int:
+    """Run the conformance suite on an experiment's driver. This opens the device.
+
+    Parameters
+    ----------
+    experiment
+        The TOML file.
+    armed
+        Also power real hardware, and hold it where it stands.
+    json
+        Print the findings as JSON.
+    """
+    findings = rtctl.check_driver(experiment, armed=armed)
+    failed = any(finding.result == "failed" for finding in findings)
+    if json:
+        print_json({"passed": not failed, "checks": [asdict(finding) for finding in findings]})
+    else:
+        for finding in findings:
+            print(f"{finding.result:8} {finding.check}" + (f": {finding.detail}" if finding.detail else ""))
+    return int(failed)
+
+
+COMMANDS = (driver,)

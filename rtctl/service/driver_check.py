@@ -1,0 +1,45 @@
+"""Runs the conformance suite on an experiment's driver."""
+
+from pathlib import Path
+
+from rtctl.config.experiment import load_experiment
+from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
+from rtctl.service.driver_process import DriverProcess
+from rtctl.service.participation import plan_for_participant
+from rtctl.service.rig import commission
+from rtctl_drivers.conformance.device import check_class
+from rtctl_drivers.conformance.findings import Finding, after_failure
+from rtctl_drivers.conformance.wire import check_host
+from rtctl_drivers.realtime import choose_placement
+from rtctl_drivers.registry import find_driver
+from rtctl_safety.errors import InputError, about
+
+
+def check_driver(experiment: str | Path, *, armed: bool = False) -> list[Finding]:
+    """Real hardware is powered only if `armed`, and then held where it stands."""
+    path = Path(experiment)
+    planned = plan_for_participant(path, load_experiment(path))
+    with about(path):
+        if planned.experiment.touches_person or planned.experiment.participant:
+            raise InputError("a driver is checked with nobody in the rig, so use an experiment without a person")
+        refuse_injection_on_hardware(planned)
+        order = commission(planned, 0)
+        kind, host = find_driver(order.settings["kind"]), DriverProcess(choose_placement(lockstep=False))
+        try:
+            findings = check_class(kind, order)
+            if after_failure(findings):
+                return findings
+            device = host.connect(planned, 0)
+            require_fit_to_arm(planned, device, lockstep=False)
+            host.await_sensors()
+            findings += check_host(
+                host.address,
+                device,
+                planned.limits,
+                lambda pose: planned.model.gravity(pose[None])[0],
+                host.check_start,
+                armed or device.simulated,
+            )
+        finally:
+            device_error = host.close()
+    return findings + ([Finding("the device reports no error", "failed", device_error)] if device_error else [])

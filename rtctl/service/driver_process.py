@@ -1,0 +1,75 @@
+"""The service's end of a driver host: a child process here, or a host that another computer serves."""
+
+import os
+import shutil
+import tempfile
+import time
+from dataclasses import astuple
+
+import zmq
+
+from rtctl.plan.setup import Runnable
+from rtctl.service.child import Child
+from rtctl.service.rig import commission
+from rtctl.service.sensors import feeds, start_sensor
+from rtctl_drivers import handshake
+from rtctl_drivers.driver import Description
+from rtctl_drivers.realtime import Placement
+from rtctl_drivers.sockets import CONTROLLER, Address, open_socket
+from rtctl_drivers.supervisor import LOWERING_S
+from rtctl_safety.errors import RunError
+
+START_S = 180.0  # a cold cache on a slow, busy machine
+SOCKET_PATH_BYTES = 60  # the folder's share of the 107 that an ipc:// path may have
+
+
+class DriverProcess:
+    """The child starts at once, and imports and compiles while the service plans."""
+
+    def __init__(self, placement: Placement) -> None:
+        self.child, self._placement = Child("driver", "rtctl_drivers"), placement
+        self.sensors: list[Child] = []
+        self._folder, self._stop_time = "", 0.0
+
+    def connect(self, planned: Runnable, seed: int) -> Description:
+        setup, self._folder = planned.setup, _private_folder()
+        self._stop_time, reporting = setup.limits.rig.stop_time, feeds(setup.sensors, self._folder)
+        for sensor, (endpoint, _) in zip(setup.sensors, reporting, strict=True):
+            self.sensors.append(start_sensor(sensor, setup.folder, endpoint))
+        self.address = Address(f"ipc://{self._folder}/driver")
+        if setup.link is not None:
+            self.address = Address(setup.link.endpoint, str(setup.link.keys) if setup.link.keys else None)
+        places = {"address": astuple(self.address), "placement": self._placement, "runtime_folder": self._folder}
+        self.child.tell(places | {"sensors": reporting, "commission": commission(planned, seed).to_message()})
+        self.begin_waiting()
+        with open_socket(self.address, CONTROLLER, zmq.REQ) as socket:
+            return handshake.ask_description(socket, self.check_start)
+
+    def begin_waiting(self) -> None:
+        self._asked_at = time.monotonic()
+
+    def await_sensors(self) -> None:
+        self.begin_waiting()
+        while not all(sensor.news.get("ready") for sensor in self.sensors):
+            self.check_start()
+            time.sleep(0.002)
+
+    def check_start(self) -> None:
+        for child in (self.child, *self.sensors):
+            child.check()
+        if time.monotonic() - self._asked_at > START_S:
+            raise RunError(f"the driver did not answer at {self.address.endpoint} within {START_S:.0f} s")
+
+    def close(self) -> str | None:
+        """Leaves the rig stopped. Returns what the device said if it failed."""
+        self.child.end(self._stop_time + LOWERING_S[1] + 2.0)
+        for sensor in self.sensors:
+            sensor.end(1.0)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        return self.child.news.get("device_error") or None
+
+
+def _private_folder() -> str:
+    """Only the user can open it. A long temporary path would not leave room for a socket's name."""
+    parent = tempfile.gettempdir()
+    return tempfile.mkdtemp(prefix="rtctl-", dir=parent if len(os.fsencode(parent)) < SOCKET_PATH_BYTES else "/tmp")
