@@ -13,6 +13,7 @@ from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
 
 CHANNELS = 3
+RATE_FILTER_S = 0.005
 STRETCH, ANGLE, SPEED, JOINT_SPEED, JOINT_ACCELERATION, JOINT_JERK, MOTION_STATES = range(7)
 MAX_DELAY_TICKS = 50
 MOTOR_DOUBT = 0.15  # of the joint's speed: how far the motor may be from its model
@@ -55,10 +56,22 @@ def observer_design(spring: Spring, bandwidth: float, torque: Vector, step: floa
     gains = np.zeros((len(torque), len(from_estimate), 2 * CHANNELS))
     gains[:, :, :CHANNELS] = -from_estimate @ correct  # an error is minus a deviation
     gains[:, :, 0] /= stiffness[:, None]
+    _read_angle_from_rate(gains, step)
     speed = _slope(stretch, step)
     feedforward = np.roll(speed + spring.lag_s * _slope(speed, step), -round(spring.delay_s / step))
     lead = spring.delay_s + RESPONSE_LAG / bandwidth
     return LegDesign(feedforward, speed, gains, observer, regulate[0, STRETCH] / stiffness, lead)
+
+
+def _read_angle_from_rate(gains: Matrix, step: float) -> None:
+    """The same observer, with its angle counted from a sum of the filtered rates, which it can undo exactly.
+
+    After a stall the angle itself has moved by many ticks' worth, and the observer would take that for one tick's
+    and lash out. The rate is over the time that really passed.
+    """
+    gains[:, :, CHANNELS + ANGLE] = (step + RATE_FILTER_S) * gains[:, :, ANGLE]
+    gains[:, 1 + ANGLE, CHANNELS + ANGLE] += step
+    gains[:, :, ANGLE] = 0.0
 
 
 def _plant(spring: Spring, step: float) -> tuple[Matrix, Matrix, Vector]:

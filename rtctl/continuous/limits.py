@@ -6,13 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from rtctl.config.continuous import ContinuousExperiment
-from rtctl.continuous.feedback import CHANNELS
+from rtctl.continuous.feedback import CHANNELS, RATE_FILTER_S
 from rtctl.people import own_ranges
 from rtctl.plan.limits import WATCHDOG_S, WATCHDOG_TICKS
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.limits import Limits, Quantity, Stop, blank_limits
-
-RATE_FILTER_S = 0.005
 
 
 def build_limits(experiment: ContinuousExperiment) -> Limits:

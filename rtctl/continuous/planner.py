@@ -72,7 +72,7 @@ class Gait:
             commanded["channel"] = 0
             policy = Policy(self.policy.max_step[[index]], self.policy.max_drift[[index]], self.policy.reserve)
             limits = self.limits._replace(measured=measured, commanded=commanded)
-            gates.append(Gate(limits, policy, baseline[:, [index]], self.torque[:, None], [leg.torque], 0.0))
+            gates.append(Gate(limits, policy, baseline[:, [index]], self.torque[:, None], [leg.torque], 0.0, (0,)))
         return gates
 
     @cached_property

@@ -48,7 +48,7 @@ class Live:
         listener: Listener | None,
     ) -> None:
         self._rig, self._book, self._simulated, self._rows = rig, book, device.simulated, setup.plan_rows
-        self.setup, self.stop_counter = setup, rig.stop_counter
+        self.setup = setup
         self._names: Sequence[str] = [channel.name for channel in setup.wanted.measured]
         self._limits, self._was_armed = setup.limits, False
         self._cool_at = float(first_ticks[-1]["sample"]["head"]["time"]) + cooling_left(book)
@@ -65,7 +65,8 @@ class Live:
     @property
     def fault(self) -> str | None:
         fault = self.recorder.last["command"]["head"]["fault"]
-        return describe(fault, self._names) if fault["code"] else None
+        torques = [index for index, channel in enumerate(self.setup.wanted.measured) if channel.kind == "torque"]
+        return describe(fault, self._names, torques) if fault["code"] else None
 
     @property
     def time(self) -> float:

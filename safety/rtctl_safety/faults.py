@@ -1,6 +1,6 @@
 """What can go wrong, ranked, and the latch that keeps the worst of it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from enum import IntEnum
 
 from rtctl_safety.compiled import REAL, WHOLE, Record, kernel, record
@@ -68,6 +68,10 @@ _WORDS = {
     Fault.DEVICE: "the device reported a failure",
     Fault.DRIVER_SILENT: "the driver sent nothing for {value:.4g} s (limit {limit:.4g} s)",
 }
+_TORQUE_WORDS = _WORDS | {
+    Fault.VELOCITY: "{name} changes by {value:.4g} N m/s (limit {limit:.4g})",
+    Fault.POSITION: "{name} would reach a torque of {value:.4g} N m before a stop could act (limit {limit:.4g})",
+}
 
 
 @kernel
@@ -98,10 +102,11 @@ def blinds_feedback(code: int) -> bool:
     return code >= Fault.STALE
 
 
-def describe(fault: Record, channel_names: Sequence[str]) -> str:
-    """The fault in plain words, with its joint, value and limit."""
+def describe(fault: Record, channel_names: Sequence[str], torques: Container[int] = ()) -> str:
+    """The fault in plain words, with its joint, value and limit. `torques` are the channels that measure one."""
     channel = int(fault["channel"])
-    return _WORDS.get(fault["code"], "the driver reported unknown fault {code}").format(
+    words = _TORQUE_WORDS if channel in torques else _WORDS
+    return words.get(fault["code"], "the driver reported unknown fault {code}").format(
         name=dict(enumerate(channel_names)).get(channel, f"channel {channel}"),
         axis=dict(enumerate("xyz")).get(channel),
         code=fault["code"],

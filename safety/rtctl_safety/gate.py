@@ -68,6 +68,7 @@ class Gate:
     reference: Matrix  # ticks by measured channels
     names: Sequence[str]  # of the measured channels
     start_s: float  # the time of the first row, for messages
+    torques: tuple[int, ...] = ()  # the measured channels that are not positions, for messages
 
     def room(self) -> Bounds:
         """The limits less the feedback's reserve. Where the baseline itself needs some of that, it may."""
@@ -138,7 +139,7 @@ class Gate:
     def _objection(self, rehearsal: Rehearsal, aim: Matrix, max_error: float) -> str | None:
         tick, fault = first_fault(self.limits, rehearsal, self.reference)
         if fault.code != Fault.NONE:
-            return f"{describe(fault, self.names)} at {self._time(tick)}"
+            return f"{describe(fault, self.names, self.torques)} at {self._time(tick)}"
         error = _rms(rehearsal.positions - aim)
         return None if error <= max_error else f"the error grows to {error:.3g} (limit {max_error:.3g})"
 

@@ -5,8 +5,8 @@ from rtctl.service.live import Stopped
 from rtctl.service.stride_book import StrideBook
 from rtctl.service.wearable import WearableSession
 from rtctl_drivers.frames import Drive
-from rtctl_safety.errors import RunError
-from tests.continuous.walks import all_ticks, assert_replays, status, walk, write_walk
+from rtctl_safety.errors import InputError, RunError
+from tests.continuous.walks import PEAK, all_ticks, assert_replays, status, true_torque, walk, write_walk
 from tools.bench_people_walker import Walker, ankle_gait
 
 
@@ -83,3 +83,22 @@ def test_a_ctrl_c_while_a_stride_is_entered_neither_loses_nor_doubles_it(tmp_pat
     assert sum(trial["valid"] for trial in trials) == 3
     assert len({trial["metrics"]["sequences"][0] for trial in trials}) == len(trials)
     assert_replays(tmp_path)
+
+
+def test_a_stall_at_any_phase_is_ridden_out():
+    gait = ankle_gait()
+    for seed, ticks in enumerate(range(15, 1100, 25)):
+        walker = Walker(gait, seed)
+        walker.errors(1)
+        walker.runner.run(ticks, linger=True)
+        walker.runner._clock.tick += 16
+        after = walker.runner.run(100, linger=True)
+        assert not after["command"]["head"]["fault"]["code"].any()
+        assert np.abs(true_torque(after) - after["command"]["targets"]["value"][:, 0]).max() < PEAK / 4
+
+
+def test_a_torque_beyond_its_limit_is_called_a_torque(tmp_path):
+    with pytest.raises(InputError, match="right_torque would reach a torque of"):
+        walk(tmp_path, 1, {"limits.torque": [-30, 40]})
+    with pytest.raises(RunError, match="right_torque would reach a torque of -"):
+        walk(tmp_path, 9, {"limits.torque": [-11, 70], "driver.stiffness_scale": 1.5, "driver.command_delay_s": 0.012})
