@@ -1,36 +1,21 @@
 """The commands that read users' files."""
 
-import math
 from pathlib import Path
-from typing import Literal
 
 from rtctl.cli.output import figure, print_json
-from rtctl_safety.errors import InputError
+from rtctl.cli.reading import AS_IT_SAYS, Reading
 
 
 def inspect(
     file: Path,
     *,
-    time_column: str | None = None,
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None,
-    sample_rate_hz: float | None = None,
-    decimal: Literal[".", ","] | None = None,
-    topic: str | None = None,
+    reading: Reading = AS_IT_SAYS,
     json: bool = False,
 ) -> None:
-    """Say what a motion file holds. The options settle what it leaves open, like the keys of [reference]."""
+    """Say what a motion file holds."""
     from rtctl.motion import describe
 
-    if sample_rate_hz is not None and not 0 < sample_rate_hz < math.inf:
-        raise InputError(f"--sample-rate-hz should be greater than 0, not {sample_rate_hz:g}")
-    found = describe(
-        file,
-        time_column=time_column,
-        time_unit=time_unit,
-        sample_rate_hz=sample_rate_hz,
-        decimal=decimal,
-        topic=topic,
-    )
+    found = describe(file, **reading.options())
     if json:
         print_json(found)
         return
@@ -44,14 +29,10 @@ def cycles(
     *,
     channel: str,
     out: Path | None = None,
-    time_column: str | None = None,
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None,
-    sample_rate_hz: float | None = None,
-    decimal: Literal[".", ","] | None = None,
-    topic: str | None = None,
+    reading: Reading = AS_IT_SAYS,
     json: bool = False,
 ) -> None:
-    """Find the repetitions in a recording. The options for reading it are those of `inspect`.
+    """Find the repetitions in a recording.
 
     Parameters
     ----------
@@ -62,8 +43,7 @@ def cycles(
     """
     from rtctl.analysis.repetitions import repetitions
 
-    reading = {"time_column": time_column, "time_unit": time_unit, "sample_rate_hz": sample_rate_hz}
-    found = repetitions(file, channel, out, **reading, decimal=decimal, topic=topic)
+    found = repetitions(file, channel, out, **reading.options())
     if json:
         print_json({"cycles": [cycle._asdict() for cycle in found]})
         return

@@ -7,11 +7,10 @@ from cyclopts import Parameter
 
 import rtctl
 from rtctl.cli.output import print_json
+from rtctl.cli.reading import AS_IT_SAYS, Reading
 from rtctl_safety.errors import InputError
 
 Numbers = Annotated[list[float] | None, Parameter(consume_multiple=True)]
-TimeUnit = Literal["s", "ms", "us", "ns"] | None
-DecimalMark = Literal[".", ","] | None
 
 
 def init(
@@ -20,15 +19,10 @@ def init(
     *,
     out: Path = Path("experiment.toml"),
     mode: Literal["torque", "position"] = "torque",
-    time_column: str | None = None,
-    time_unit: TimeUnit = None,
-    sample_rate_hz: float | None = None,
-    decimal: DecimalMark = None,
-    topic: str | None = None,
+    reading: Reading = AS_IT_SAYS,
 ) -> None:
-    """Write a commented experiment for a model and a motion. The options for reading are those of `inspect`."""
-    reading = {"time_column": time_column, "time_unit": time_unit, "sample_rate_hz": sample_rate_hz}
-    unsettled = rtctl.init(model, motion, out, mode, **reading, decimal=decimal, topic=topic)
+    """Write a commented experiment for a model and a motion."""
+    unsettled = rtctl.init(model, motion, out, mode, **reading.options())
     print(f"Wrote {out}. " + "".join(f"Set {what}. " for what in unsettled) + f"Next: rtctl check {out}")
 
 
@@ -49,10 +43,7 @@ def ik(
     speed: float | None = None,
     lowpass_hz: float | None = None,
     max_gap_s: float | None = None,
-    time_column: str | None = None,
-    time_unit: TimeUnit = None,
-    sample_rate_hz: float | None = None,
-    decimal: DecimalMark = None,
+    reading: Reading = AS_IT_SAYS,
     json: bool = False,
 ) -> int:
     """Turn markers or a tool path into a joint reference. From --unit on, the options are keys of [reference].
@@ -89,10 +80,7 @@ def ik(
         speed=speed,
         lowpass_hz=lowpass_hz,
         max_gap_s=max_gap_s,
-        time_column=time_column,
-        time_unit=time_unit,
-        sample_rate_hz=sample_rate_hz,
-        decimal=decimal,
+        **reading.options(),
     )
     if json:
         print_json(found)

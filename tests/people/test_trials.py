@@ -113,6 +113,23 @@ def test_what_was_learned_on_one_person_never_loads_for_another(experiment, tmp_
     assert rtctl.import_policy(experiment(), tmp_path / "new", tmp_path / "policy.npz").active == 1
 
 
+@pytest.mark.parametrize("reference_every", [1, 50])
+def test_a_command_that_faults_gives_way_to_the_last_learned_one(experiment, tmp_path, reference_every):
+    """A reference trial runs the baseline, which would throw all learning away."""
+    before = len(run(experiment(reference_every=reference_every), 4))
+    learned = [trial for trial in rtctl.status(tmp_path / "book")["trials"] if trial["command"]][-1]["command"]
+    push = {"kind": "push", "trial": before, "time_s": 0.1, "size": 15.0, "duration_s": 0.3}
+    with pytest.raises(RunError, match="velocity"):
+        run(experiment({"driver.faults": [push]}, reference_every=reference_every), 1)
+    assert rtctl.status(tmp_path / "book")["active_command"] == learned
+
+
+def test_file_mode_refuses_a_rig_that_touches_a_person(tmp_path):
+    with pytest.raises(InputError, match="takes no participant"):
+        rtctl.export_command(write_experiment(tmp_path, {"touches_person": True}), tmp_path / "b", tmp_path / "c.csv")
+    assert not (tmp_path / "b").exists()
+
+
 def test_no_file_leads_around_the_protocol_or_over_the_logbooks_owner(experiment, tmp_path):
     run(experiment(), 1)
     with pytest.raises(InputError, match="takes no participant"):
