@@ -66,7 +66,7 @@ class Rehearser:
         positions, commands = np.full(self._plan.targets.shape, np.nan), np.zeros(table.shape)  # NaN: it diverged
         done, widest = 0, 0.0
         for ticks, playing in self._pieces(table, start):
-            rows = slice(done, done := done + np.count_nonzero(playing))
+            rows = slice(done, done := done + int(playing.sum()))
             positions[rows] = ticks["sample"]["readings"]["value"][playing]
             commands[rows] = ticks["command"]["values"]["value"][playing]
             if usual is not None and done:
