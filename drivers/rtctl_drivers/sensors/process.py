@@ -1,5 +1,6 @@
 """A sensor's process, as the service starts it."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,10 @@ def main(parent: Parent) -> None:
         socket.immediate = True  # a reading that waited for the host would be old when it came
         socket.poll(None, zmq.POLLOUT)
         while True:
-            numbers[0], numbers[1:] = sensor.read()
+            try:
+                numbers[0], numbers[1:] = sensor.read()
+            except OSError as error:
+                print(f"the {setup['kind']} sensor of {', '.join(setup['channels'])} is lost: {error}", file=sys.stderr)
+                return
             if socket.poll(0, zmq.POLLOUT):
                 socket.send(frame.message.tobytes())

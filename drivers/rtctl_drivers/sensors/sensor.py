@@ -1,9 +1,11 @@
 """What a sensor driver is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+from rtctl_safety.errors import InputError
 
 
 class Sensor(ABC):
@@ -19,4 +21,13 @@ class Sensor(ABC):
 
     @abstractmethod
     def read(self) -> tuple[float, Sequence[float]]:
-        """Wait for the next sample. Returns its time in seconds on any steady clock, and a value for each channel."""
+        """Wait for the next sample. Returns its time in seconds on any steady clock, and a value for each channel.
+
+        An OSError means that the device has gone. Its signals then fall silent.
+        """
+
+
+def require_channels(names: Iterable[str], channels: Sequence[str], key: str) -> None:
+    for name in names:
+        if name not in channels:
+            raise InputError(f"sensors.settings.{key}.{name} is not one of the channels: {', '.join(channels)}")

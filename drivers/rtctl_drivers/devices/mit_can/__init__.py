@@ -1,0 +1,1 @@
+"""CubeMars and Damiao actuators in MIT mode, on python-can."""

@@ -1,0 +1,67 @@
+"""A python-can bus whose every wait is bounded."""
+
+import select
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import can
+
+from rtctl_drivers.devices.mit_can.settings import CanSettings
+from rtctl_safety.errors import InputError
+
+MOST_FRAMES = 1024  # taken in one go, so that a flood cannot hold the host
+
+
+class Bus:
+    def __init__(self, settings: CanSettings, patience: float) -> None:
+        self._patience = patience
+        options: dict[str, Any] = {**settings.options, "bitrate": settings.bitrate, "ignore_config": True}
+        try:
+            self._bus = can.Bus(settings.channel, settings.interface, **options)
+        except (can.CanError, OSError, ValueError, TypeError) as error:
+            cause = error.__cause__ or error
+            raise InputError(
+                f"driver.channel: cannot open {settings.channel} on {settings.interface}: {cause}"
+            ) from None
+        try:
+            self._descriptor = self._bus.fileno()
+        except NotImplementedError:
+            self._descriptor = -1
+
+    def send(self, identifier: int, data: bytes) -> None:
+        self._bus.send(can.Message(arbitration_id=identifier, data=data, is_extended_id=False), self._patience)
+
+    def discard(self) -> None:
+        """Replies carry no time or number, so only an empty queue shows that the next one is new."""
+        if self._descriptor < 0 or self._is_readable():
+            for _ in self.listen(0.0):
+                pass
+
+    def listen(self, seconds: float) -> Iterator[tuple[int, bytes]]:
+        """Identifier and data of the sound standard frames that have come, or do in this time."""
+        deadline = time.monotonic() + seconds
+        for _ in range(MOST_FRAMES):
+            frame = self._receive(max(0.0, deadline - time.monotonic()))
+            if frame is not None and _is_sound(frame):
+                yield frame.arbitration_id, bytes(frame.data)
+            # An adapter's acknowledgement also comes back as nothing, so a descriptor knows better.
+            has_more = self._is_readable() if self._descriptor >= 0 else frame is not None
+            if not has_more and time.monotonic() >= deadline:
+                return
+
+    def close(self) -> None:
+        self._bus.shutdown()
+
+    def _is_readable(self) -> bool:
+        return bool(select.select([self._descriptor], [], [], 0)[0])
+
+    def _receive(self, seconds: float) -> can.Message | None:
+        try:
+            return self._bus.recv(seconds)
+        except (ValueError, IndexError):  # a serial adapter's line was garbled
+            return None
+
+
+def _is_sound(frame: can.Message) -> bool:
+    return frame.dlc == len(frame.data) and not (frame.is_extended_id or frame.is_error_frame or frame.is_remote_frame)

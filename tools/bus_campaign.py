@@ -1,0 +1,113 @@
+"""Runs the CAN and Dynamixel examples through `rtctl run`, in real time, against their emulators.
+
+    python -m tools.bus_campaign can learn check
+    python -m tools.bus_campaign current cut unplug corrupt kill-loop kill-driver
+
+It needs an otherwise idle computer, as the emulator must answer within a tick.
+"""
+
+import argparse
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import rtctl
+from tools.emulators.examples import EXAMPLES, Emulator, emulate, garble
+
+TRIALS, SWINGING_RAD_S, AT_REST_RAD_S, WATCH_S = 6, 1.5, 0.1, 8.0
+BLOWS = ("cut", "unplug", "corrupt", "kill-loop", "kill-driver")
+
+
+def start(*words: object) -> subprocess.Popen[str]:
+    command = [sys.executable, "-m", "rtctl", *map(str, words), "--armed"]
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+
+
+def learn(experiment: Path) -> bool:
+    run = start("run", experiment, "--logbook", experiment.parent / "book", "--trials", TRIALS)
+    output = run.communicate()[0]
+    if run.returncode:
+        print(output)
+        return False
+    trials = rtctl.status(experiment.parent / "book")["trials"]
+    errors = [trial["rms_error"] for trial in trials if trial["valid"]]
+    print("  RMS error in mrad:", *(f"{1e3 * error:.2f}" for error in errors), f"({len(trials) - TRIALS} invalid)")
+    return bool(errors[-1] < errors[0] / 5)
+
+
+def check(experiment: Path) -> bool:
+    run = start("driver", "check", experiment)
+    print(run.communicate()[0])
+    return run.returncode == 0
+
+
+def strike(blow: str, emulator: Emulator, service: int) -> None:
+    if blow == "cut":
+        emulator.cut_cable()
+    elif blow == "unplug":
+        emulator.pull_adapter()
+    elif blow == "corrupt":
+        emulator.spoil = garble
+    else:
+        module = "rtctl.loop" if blow == "kill-loop" else "rtctl_drivers"
+        next(child for child in psutil.Process(service).children() if child.cmdline()[-1] == module).kill()
+
+
+def survive(blow: str, experiment: Path, emulator: Emulator, holds: bool) -> bool:
+    """Strike at speed, and judge by the emulator's own plant."""
+    run = start("run", experiment, "--logbook", experiment.parent / "book", "--trials", TRIALS)
+    while emulator.data.qvel[0] < SWINGING_RAD_S and run.poll() is None:
+        time.sleep(0.002)
+    strike(blow, emulator, run.pid)
+    began, pose, rows = emulator.clock(), emulator.data.qpos[0], []
+    while (now := emulator.clock() - began) < WATCH_S:
+        emulator.catch_up()
+        pushing = max(abs(actuator.applied) for actuator in emulator.actuators.values())
+        rows.append((now, pushing, emulator.data.qpos[0] - pose, emulator.data.qvel[0]))
+        time.sleep(0.002)
+    times, torques, travel, speeds = np.array(rows).T
+    limp_at, rest = times[torques > 0].max(initial=0), np.argmax(np.abs(speeds) < AT_REST_RAD_S)
+    print("  " + run.communicate()[0].strip().splitlines()[-1])
+    ending = "holds" if torques[-1] else f"limp from {limp_at:.3f} s"
+    print(f"  first at rest after {times[rest]:.3f} s and {travel[rest]:.3f} rad; {ending}")
+    is_latched = run.returncode == 1 and bool(rtctl.status(experiment.parent / "book")["latched_fault"])
+    if holds:
+        return is_latched and bool(torques[-1] > 0 and np.abs(travel).max() < 0.25)
+    if blow == "kill-loop":
+        return is_latched and bool(times[rest] < limp_at and travel[rest] < 0.25 and not torques[-1])
+    return is_latched and bool(limp_at < 0.15)
+
+
+def run_case(example: str, case: str) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        experiment, emulator = emulate(example, Path(folder))
+        with emulator:
+            with contextlib.suppress(PermissionError):  # a real device does not wait for this computer's scheduler
+                os.sched_setscheduler(emulator.thread_id, os.SCHED_FIFO, os.sched_param(50))
+            if case in BLOWS:
+                return survive(case, experiment, emulator, holds=example == "position")
+            return learn(experiment) if case == "learn" else check(experiment)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("example", choices=EXAMPLES)
+    parser.add_argument("cases", nargs="+", choices=("learn", "check", *BLOWS))
+    chosen, passes = parser.parse_args(), []
+    for case in chosen.cases:
+        passes.append(run_case(chosen.example, case))
+        print(chosen.example, case, "passed" if passes[-1] else "FAILED", flush=True)
+    return 0 if all(passes) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
