@@ -1,10 +1,11 @@
 """Turns a logged trial into the equations that a model is fitted to: one per joint and kept row."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.signal import lfilter
 
@@ -15,6 +16,9 @@ MAX_EQUATIONS = 6000
 WIDTHS_S = (0.005, 0.05)  # the least and the most smoothing, as a Gaussian's standard deviation
 ACCELERATION_NOISE = 0.01  # of the signal: noise in a regressor shrinks the fitted mass by its square
 RESTING_SHARE = 0.9  # of the log
+SLIDING_S = 1.0  # a joint that moves for this long is not resting, however long the log idles
+EDGE_WIDTHS = 4.5  # a log may begin or end in full motion
+SHARP = 0.3  # of the smoothing
 STUCK_SPEED = 0.01  # of the top speed
 
 
@@ -25,13 +29,17 @@ class Log(NamedTuple):
     positions: Matrix
     commands: Matrix
     trust: Vector
+    are_forces: bool = False  # `commands` has a column for every joint, and no servo stands between
+    measured: bool = False  # by a sensor, so after the drive's delay
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Both sides of the equations pass through the same zero-phase filter, so it biases nothing."""
+    """Both sides of the equations pass through the same zero-phase filter, which biases no linear term."""
 
-    step: float
+    log: Log
+    width: float  # of that filter, in rows
+    smoothed: Trajectory  # every row of the log
     rows: Vector  # which of the log's
     motion: Trajectory
     directions: Matrix  # of dry friction
@@ -39,18 +47,36 @@ class Evidence:
     resting: Vector  # by joint: it hardly ever slides, so its rows at rest are used instead
     commands: Matrix  # every row of the log
     independence: float  # the share of the rows that are worth an independent measurement
+    blur: Matrix | float = 0.0  # what the filter takes from the nonlinear terms
 
-    def drive_forces(self, model: Model, delay: float, lag: float) -> Matrix:
+    @property
+    def step(self) -> float:
+        return self.log.step
+
+    def unblurred(self, model: Model) -> "Evidence":
+        """The smoothed force of a motion is not quite the force of the smoothed motion. `model` tells by how much."""
+        sharp = _differentiated(_smooth(self.log.positions, SHARP * self.width), self.step)
+        stride = max(1, int(SHARP * self.width))
+        forces = model.smooth_forces(sharp.rows(slice(None, None, stride)))
+        rest = math.sqrt(1 - SHARP**2) if SHARP * self.width > 0.5 else 1.0  # a narrower filter does nothing
+        forces = _smooth(forces, rest * self.width / stride)
+        at_rows = CubicSpline(np.arange(len(forces)) * stride, forces)(self.rows)
+        return replace(self, blur=at_rows - model.smooth_forces(self.motion))
+
+    def drive_forces(self, model: Model, delay: float, lag: float, rows: Vector | None = None) -> Matrix:
         """What the actuators put on each joint, if commands arrive after `delay` and through `lag`."""
+        rows = self.rows if rows is None else rows
         kept = math.exp(-self.step / lag) if lag > 0 else 0.0
         start = self.commands[:1]
         lagged = start + lfilter([1 - kept], [1, -kept], self.commands - start, axis=0)
         # The sampled filter lags by kept / (1 - kept) rows, a little less than the real one.
-        places = np.clip(self.rows - (delay + lag) / self.step + kept / (1 - kept), 0, len(lagged) - 1.001)
+        places = np.clip(rows - (delay + lag) / self.step + kept / (1 - kept), 0, len(lagged) - 1.001)
         whole, part = places.astype(int), (places % 1)[:, None]
         arriving = lagged[whole] * (1 - part) + lagged[whole + 1] * part
-        servo, driven, forces = model.servo, model.driven, np.zeros_like(self.directions)
-        positions, velocities = self.motion.positions[:, driven], self.motion.velocities[:, driven]
+        if self.log.are_forces:
+            return arriving
+        servo, driven, forces = model.servo, model.driven, np.zeros((len(rows), len(self.resting)))
+        positions, velocities = (table[rows][:, driven] for table in self.smoothed[:2])
         forces[:, driven] = servo.gain * arriving - servo.stiffness * positions - servo.damping * velocities
         return forces
 
@@ -59,16 +85,15 @@ class Evidence:
         return np.where(self.resting, model.dry_friction(self.motion.velocities), sliding)
 
     def residuals(self, model: Model) -> Matrix:
-        needed = model.smooth_forces(self.motion) + self.friction(model)
+        needed = model.smooth_forces(self.motion) + self.friction(model) + self.blur
         return self.drive_forces(model, model.delay, model.lag) - needed
 
 
-def gather(log: Log, share: float = 1.0) -> Evidence:
-    """`share` is this log's part of all the equations."""
-    width = _smoothing_rows(log)
-    positions = _smooth(log.positions, width)
-    velocities = np.gradient(positions, log.step, axis=0)
-    accelerations = np.diff(positions, 2, axis=0, prepend=positions[:1], append=positions[-1:]) / log.step**2
+def gather(log: Log, most: float = MAX_EQUATIONS, width: float | None = None) -> Evidence:
+    """At `most` so many equations. Unless its `width` is given, in rows, the noise decides on the smoothing."""
+    width = width or _smoothing_rows(log)
+    smoothed = _differentiated(_smooth(log.positions, width), log.step)
+    velocities, count = smoothed.velocities, len(log.positions)
     sharp = np.gradient(_smooth(log.positions, 0.6 * width), log.step, axis=0)
     slow = STUCK_SPEED * np.abs(velocities).max() + 1e-12
     # A quick reversal is kept, as it shows the delay best. A joint that lingers near rest may be stuck.
@@ -78,17 +103,25 @@ def gather(log: Log, share: float = 1.0) -> Evidence:
         doubtful = doubtful | (log.trust < 1)[:, None]
         return ~maximum_filter1d(doubtful, 2 * math.ceil(3 * width) + 1, axis=0, mode="constant", cval=1)
 
-    resting = lingering.mean(axis=0) > RESTING_SHARE
+    resting = (lingering.mean(axis=0) > RESTING_SHARE) & ((~lingering).sum(axis=0) * log.step < SLIDING_S)
     usable = np.where(resting, clear_of(~lingering), clear_of(lingering))
-    stride = max(round(width), math.ceil(log.positions.size / (share * MAX_EQUATIONS)), 1)
-    rows = np.arange(0, len(positions), stride)
+    stride = max(round(width), math.ceil(log.positions.size / most), 1)
+    rows = np.arange(math.ceil(EDGE_WIDTHS * width), count - math.ceil(EDGE_WIDTHS * width), stride)
     rows = rows[usable[rows].any(axis=1)]
     directions = _smooth(np.clip(4 * sharp / slow, -1, 1), width) * ~resting
-    motion = Trajectory(positions, velocities, accelerations).rows(rows)
     independence = min(1.0, stride / (3.5 * width))
-    return Evidence(
-        log.step, rows, motion, directions[rows], usable[rows], resting, _smooth(log.commands, width), independence
-    )
+    kept = smoothed.rows(rows), directions[rows], usable[rows]
+    return Evidence(log, width, smoothed, rows, *kept, resting, _smooth(log.commands, width), independence)
+
+
+def encoder_noise(log: Log) -> Vector:
+    """By joint, as a standard deviation. A fourth difference of white noise has 70 times its variance."""
+    return np.sqrt(np.mean(np.diff(log.positions, 4, axis=0) ** 2, axis=0) / 70)
+
+
+def _differentiated(positions: Matrix, step: float) -> Trajectory:
+    accelerations = np.diff(positions, 2, axis=0, prepend=positions[:1], append=positions[-1:]) / step**2
+    return Trajectory(positions, np.gradient(positions, step, axis=0), accelerations)
 
 
 def _smooth(values: Matrix, width: float) -> Matrix:
@@ -97,7 +130,7 @@ def _smooth(values: Matrix, width: float) -> Matrix:
 
 def _smoothing_rows(log: Log) -> float:
     """The least smoothing under which the encoder's noise is small beside the accelerations."""
-    noise = np.sqrt(np.mean(np.diff(log.positions, 4, axis=0) ** 2) / 70)
+    noise = np.sqrt(np.mean(encoder_noise(log) ** 2))
     least, most = (max(1.0, width / log.step) for width in WIDTHS_S)
     signal = np.sqrt(np.mean(np.diff(_smooth(log.positions, math.sqrt(least * most)), 2, axis=0) ** 2)) + 1e-300
     # White noise through a Gaussian's second derivative has variance 3 / (8 sqrt(pi) width^5).

@@ -1,31 +1,33 @@
-"""Fits inertias, a payload, armature, friction, delay and lag to logged trials.
+"""Fits inertias, a payload, armature, friction, springs, delay and lag to logged trials.
 
 It minimises the error in joint force, each joint weighed by its own scatter, plus the distance from the
 nominal model in units of doubt. What the motion does not excite therefore stays nominal.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag, cho_factor, cho_solve
 from scipy.optimize import least_squares
 
-from rtctl.model.bodies import COORDINATES, Bodies
+from rtctl.model.bodies import COORDINATES
 from rtctl.model.dynamics import Model
-from rtctl.model.evidence import Evidence, Log, gather
-from rtctl.model.parameters import Parameters, parameters_of, with_parameters
-from rtctl.model.regressor import inertial_regressor
+from rtctl.model.equations import TIMING, Equations, split
+from rtctl.model.evidence import Log, gather
+from rtctl.model.parameters import Parameters, joint_values, with_parameters
+from rtctl.model.terms import NEVER_NEGATIVE, Term
+from rtctl.model.valley import follow_valley
 from rtctl_safety.compiled import Matrix, Vector
 
-MAX_LATENESS_S = 0.2
-LAG_SHARE_DOUBT = 0.25  # about a half; smooth motion shows the sum of delay and lag far better than the split
 SCATTER_FLOOR = 1e-3  # of a joint's force: no model is taken to be better than this
+GENEROUS = 10.0  # times the doubt, wherever the unknowns are solved for linearly
+OUTLIER = 3.0  # times the 90th percentile of a joint's residuals
 STUCK_GRIP = 0.2  # of MuJoCo's, which is over 30 times any damping that feedback adds
 FRICTION_MARGIN = 1.5
 MIN_EQUATIONS = 30
 BLOCKS, HELD_OUT_EVERY = 15, 5
 BETTER = 0.8  # of the held-out error of the model in use
+SETTLED = 0.02  # a fall of the weighted sum of squares, in which 1 is a standard deviation
 
 
 def refit(nominal: Model, current: Model, log: Log, name: str) -> tuple[Model | None, float | None]:
@@ -38,130 +40,162 @@ def refit(nominal: Model, current: Model, log: Log, name: str) -> tuple[Model | 
     testing, training = evidence.usable & held_out, evidence.usable & ~held_out
     if training.sum() < MIN_EQUATIONS or not testing.any():
         return None, None
-    fit = Fit(nominal, [replace(evidence, usable=training)])
+    fit = Fit(Equations(nominal, [evidence]), training[evidence.usable])
     model = fit.model(name)
     new, old = (np.linalg.norm((evidence.residuals(rival) / fit.scatter)[testing]) for rival in (model, current))
     ratio = float(new / (old + 1e-300))
     return (model if ratio < BETTER else None), ratio
 
 
+class Solution(NamedTuple):
+    """A physically valid one."""
+
+    coordinates: Vector  # in units of doubt
+    changes: Vector
+    searched: Vector
+
+
 class Fit:
-    """The unknowns are changes from the nominal model: ten for each body, then armature, damping and friction."""
+    """To the equations that `used` marks, or to all. A `robust` fit takes longer, and gives outliers no weight."""
 
-    def __init__(self, nominal: Model, evidence: Sequence[Evidence]) -> None:
-        self._nominal, self._evidence, self._bodies = nominal, evidence, Bodies(nominal)
-        self._resting = np.all([part.resting for part in evidence], axis=0)
-        self._given = np.concatenate(parameters_of(nominal)[3:])
-        self._joints = np.concatenate([np.nonzero(part.usable)[1] for part in evidence])
-        self._design = np.concatenate([self._coefficients(part)[part.usable] for part in evidence])
-        self._explained = np.concatenate([self._nominal_forces(part)[part.usable] for part in evidence])
-        forces = self._by_joint(self._explained) + self._by_joint(self._unexplained(0.0, 0.0))
-        self._floor = SCATTER_FLOOR * (forces + 0.1 * forces.max()) + 1e-300
-        self._joint_doubt = self._doubt(forces)
-        self.scatter = 30 * self._floor
-        self.lateness = np.array([nominal.delay + nominal.lag, 0.5])
-        for _ in range(2):
-            self._weigh()
-            self._find_lateness()
-            changes = self._linear_changes(self._target(self.lateness))
-            residuals = self._unexplained(*_split(self.lateness)) - self._design @ changes
-            self.scatter = np.maximum(self._by_joint(residuals), self._floor)
-        self._weigh()
+    def __init__(self, equations: Equations, used: Vector | None = None, robust: bool = False) -> None:
+        self.equations, self.used = equations, np.ones(len(equations.joints), bool) if used is None else used
+        self._bodies, self.searched = equations.bodies, equations.expected
+        parts = equations.explained, equations.unexplained(self.searched)
+        self.forces = np.sum([equations.by_joint(part, self.used) for part in parts], axis=0)
+        floor = SCATTER_FLOOR * (self.forces + 0.1 * self.forces.max()) + 1e-100
+        self.term_doubt = self.doubt(equations.terms)
+        self.basis = self._slopes(np.zeros(self._bodies.free.size))  # of the changes, in units of doubt
+        self.scatter = 30 * floor
+        self._weigh(1 / self.scatter[equations.joints])
+        for _ in range(3 if robust else 2):
+            self._search()
+            unexplained = equations.unexplained(self.searched)
+            residuals = unexplained - equations.design @ self._linear(unexplained * self.weights)
+            trust = self._trust(residuals, floor) if robust else np.ones(len(residuals))
+            self.scatter = np.maximum(equations.by_joint(residuals * trust, self.used), floor)
+            self._weigh(trust / self._scatter_by_trial(residuals * trust, floor))
+        self.solution = self.solve(self.weights, self.searched, np.zeros(self.basis.shape[1]))
 
-    def model(self, name: str) -> Model:
-        """The linear answer may hold a negative inertia. This is the nearest that is physically valid."""
-        count, gram = self._bodies.indices.size * COORDINATES, self._weighted.T @ self._weighted
+    def solve(self, weights: Vector, searched: Vector, centre: Vector) -> Solution:
+        """The linear answer may hold a negative inertia. This is the nearest that is physically valid.
+
+        `centre` is what the coordinates are expected to be.
+        """
+        count, weighted = self._bodies.free.size, self.equations.design * weights[:, None]
+        gram = weighted.T @ weighted
         scale = np.sqrt(np.diag(gram)) + 1e-300
         strengths, directions = np.linalg.eigh(gram / scale / scale[:, None])
-        seen = strengths > 1e-12 * strengths[-1]
+        seen = strengths > 1e-12 * strengths.max(initial=0.0)
         root = np.sqrt(strengths[seen])[:, None] * directions.T[seen] * scale
-        goal = directions.T[seen] @ (self._weighted.T @ self._target(self.lateness) / scale) / np.sqrt(strengths[seen])
+        pull = weighted.T @ (self.equations.unexplained(searched) * weights) / scale
+        goal = directions.T[seen] @ pull / np.sqrt(strengths[seen])
+
+        def changes(x: Vector) -> Vector:
+            inertial = self._bodies.changes(x[:count].reshape(-1, COORDINATES)).ravel()
+            return np.concatenate([inertial, x[count:] * self.term_doubt])
 
         def misfit(x: Vector) -> Vector:
-            inertial = self._bodies.changes(x[:count].reshape(-1, COORDINATES)).ravel()
-            return np.concatenate([root @ np.concatenate([inertial, x[count:] * self._joint_doubt]) - goal, x])
+            return np.concatenate([root @ changes(x) - goal, x - centre])
 
         def slopes(x: Vector) -> Matrix:
-            return np.vstack([root @ self._slopes(x[:count].reshape(-1, COORDINATES)), np.eye(len(x))])
+            return np.vstack([root @ self._slopes(x[:count]), np.eye(len(x))])
 
-        lowest = np.concatenate([np.full(count, -10.0), -self._given / self._joint_doubt - 1e-12])
-        highest = np.concatenate([np.full(count, 10.0), np.full(len(self._given), np.inf)])
-        start = np.maximum(0.0, lowest + 0.01)
-        found = least_squares(misfit, start, slopes, (lowest, highest), ftol=1e-3, max_nfev=40).x
-        joints = np.maximum(self._given + found[count:] * self._joint_doubt, 0.0).reshape(3, -1)
-        self._explain_resting(joints[1], joints[2])
-        values = Parameters(*self._bodies.inertials(found[:count].reshape(-1, COORDINATES)), *joints)
-        return with_parameters(self._nominal, name, values, *_split(self.lateness))
+        signed = np.array([term.name not in NEVER_NEGATIVE for term in self.equations.terms], bool)
+        reach, least = 10.0 * self._bodies.free.ravel(), np.minimum(0.0, -self.equations.given / self.term_doubt)
+        bounds = np.append(-reach, np.where(signed, -np.inf, least)), np.append(reach, np.full(len(signed), np.inf))
+        found = follow_valley(misfit, slopes, np.zeros(len(centre)), bounds, SETTLED)
+        return Solution(found, changes(found), searched)
+
+    def residuals(self) -> Vector:
+        """Of every equation, used or not."""
+        return self.equations.unexplained(self.searched) - self.equations.design @ self.solution.changes
+
+    def model(self, name: str, solution: Solution | None = None) -> Model:
+        nominal, (coordinates, _, searched) = self.equations.nominal, solution or self.solution
+        count, joints = self._bodies.free.size, joint_values(nominal)
+        for (joint, term), change in zip(self.equations.terms, coordinates[count:] * self.term_doubt, strict=True):
+            if term in joints:
+                joints[term][joint] = max(joints[term][joint] + change, 0.0 if term in NEVER_NEGATIVE else -np.inf)
+        if self.equations.structure.friction:
+            self._explain_resting(joints["damping"], joints["friction"])
+        values = Parameters(*self._bodies.inertials(coordinates[:count].reshape(-1, COORDINATES)), **joints)
+        return with_parameters(nominal, name, values, *split(searched))
+
+    def doubt(self, terms: list[Term]) -> Vector:
+        """Armature may be a third of a joint's inertia, and any other term may explain all its force."""
+        equations, nominal = self.equations, self.equations.nominal
+        motion = max((part.motion for part in equations.evidence), key=lambda motion: len(motion.positions))
+        inertia = np.diag(nominal.linearise(motion.rows([len(motion.positions) // 2])).mass[0])
+        forces = self.forces + 0.01 * self.forces.max() + 1e-12
+        speed = max(np.abs(part.motion.velocities).max(initial=1e-9) for part in equations.evidence)
+        special = {"armature": 0.3 * inertia, "damping": np.where(equations.resting, nominal.grip, forces / speed)}
+        special |= {"drag": forces / speed**2, "one_way_damping": forces / speed}
+        return np.array([special.get(name, forces)[joint] for joint, name in terms])
 
     def _explain_resting(self, damping: Vector, friction: Vector) -> None:
         """A resting joint that only creeps under load is stuck. Its friction is at least what it has withstood."""
-        nominal = self._nominal.physics
-        for joint in np.flatnonzero(self._resting):
-            speeds = np.concatenate([part.motion.velocities[part.usable[:, joint], joint] for part in self._evidence])
-            withstood = max(damping[joint] * np.abs(speeds).max(initial=0.0), 3 * self.scatter[joint])
-            if withstood > STUCK_GRIP * self._nominal.grip[joint] * np.abs(speeds).max(initial=0.0):
-                friction[joint] = max(nominal.dof_frictionloss[joint], FRICTION_MARGIN * withstood)
-            damping[joint] = nominal.dof_damping[joint]
+        equations, nominal = self.equations, self.equations.nominal
+        speeds = equations.stack(np.abs(part.motion.velocities) for part in equations.evidence)
+        for joint in np.flatnonzero(equations.resting):
+            speed = speeds[self.used & (equations.joints == joint)].max(initial=0.0)
+            withstood = max(damping[joint] * speed, 3 * self.scatter[joint])
+            if withstood > STUCK_GRIP * nominal.grip[joint] * speed:
+                friction[joint] = max(nominal.physics.dof_frictionloss[joint], FRICTION_MARGIN * withstood)
+            damping[joint] = nominal.physics.dof_damping[joint]
 
-    def _coefficients(self, part: Evidence) -> Matrix:
-        inertial = inertial_regressor(self._nominal, part.motion)[:, :, self._bodies.indices]
-        own = np.eye(part.directions.shape[1])
-        by_joint = (part.motion.accelerations, part.motion.velocities, part.directions)
-        return np.concatenate(
-            [inertial.reshape(*inertial.shape[:2], -1), *(own * v[:, None] for v in by_joint)], axis=2
-        )
+    def _slopes(self, coordinates: Vector) -> Matrix:
+        return block_diag(*self._bodies.slopes(coordinates.reshape(-1, COORDINATES)), np.diag(self.term_doubt))
 
-    def _nominal_forces(self, part: Evidence) -> Matrix:
-        return self._nominal.smooth_forces(part.motion) + part.directions * self._nominal.physics.dof_frictionloss
+    def _trust(self, residuals: Vector, floor: Vector) -> Vector:
+        """A knock, an end stop or a glitch must not bend the model."""
+        trust, sizes = np.ones(len(residuals)), np.abs(residuals) + 1e-300
+        for joint in np.unique(self.equations.joints[self.used]):
+            own = self.equations.joints == joint
+            usual = max(float(np.quantile(sizes[own & self.used], 0.9)), floor[joint])
+            trust[own] = np.minimum(1.0, OUTLIER * usual / sizes[own]) ** 2
+        return trust
 
-    def _unexplained(self, delay: float, lag: float) -> Vector:
-        forces = [part.drive_forces(self._nominal, delay, lag)[part.usable] for part in self._evidence]
-        return np.concatenate(forces) - self._explained
+    def _scatter_by_trial(self, residuals: Vector, floor: Vector) -> Vector:
+        """Of each equation. Trials differ in their noise, but one that happens to fit well must not take over."""
+        equations = self.equations
+        own = [equations.by_joint(residuals, equations.logs == log) for log in range(len(equations.evidence))]
+        scatter = np.maximum(own, np.maximum(0.5 * self.scatter, floor)) if len(own) > 1 else self.scatter[None]
+        return scatter[equations.logs, equations.joints]
 
-    def _by_joint(self, values: Vector) -> Vector:
-        """RMS. A joint without equations gets zero."""
-        joints = self._nominal.physics.nv
-        counts = np.bincount(self._joints, minlength=joints)
-        return np.sqrt(np.bincount(self._joints, values**2, joints) / np.maximum(counts, 1))
+    def _weigh(self, precision: Vector) -> None:
+        self.weights = self.used * np.sqrt(self.equations.independence) * precision
+        self._weighted = self.equations.design * self.weights[:, None]
+        basis = GENEROUS * self.basis
+        gram = basis.T @ (self._weighted.T @ self._weighted) @ basis
+        self._factor = cho_factor(gram + np.diag(1 + 1e-13 * np.diag(gram)))
 
-    def _doubt(self, forces: Vector) -> Vector:
-        """Armature may be a third of a joint's inertia, and either friction may explain all its force."""
-        motion = self._evidence[0].motion
-        inertia = np.diag(self._nominal.linearise(motion.rows([len(motion.positions) // 2])).mass[0])
-        forces = forces + 0.01 * forces.max() + 1e-12
-        damping = np.where(self._resting, self._nominal.grip, forces / np.abs(motion.velocities).max())
-        return np.concatenate([0.3 * inertia, damping, forces])
+    def _linear(self, target: Vector) -> Vector:
+        basis = GENEROUS * self.basis
+        return basis @ cho_solve(self._factor, basis.T @ (self._weighted.T @ target))
 
-    def _slopes(self, coordinates: Matrix) -> Matrix:
-        return block_diag(*self._bodies.slopes(coordinates), np.diag(self._joint_doubt))
+    def _left_over(self, searched: Vector) -> Vector:
+        target = self.equations.unexplained(searched) * self.weights
+        return target - self._weighted @ self._linear(target)
 
-    def _weigh(self) -> None:
-        """Delay and lag are searched for with the other unknowns solved linearly, under a generous prior."""
-        self._weights = np.sqrt(self._evidence[0].independence) / self.scatter[self._joints]
-        self._weighted = self._design * self._weights[:, None]
-        self._basis = 10 * self._slopes(np.zeros((self._bodies.indices.size, COORDINATES)))
-        self._scaled = self._weighted @ self._basis
-        self._factor = cho_factor(self._scaled.T @ self._scaled + np.eye(self._scaled.shape[1]))
+    def _search(self) -> None:
+        """For what enters nonlinearly, with the other unknowns solved linearly."""
+        equations, shown = self.equations, self.equations.shown
 
-    def _target(self, lateness: Vector) -> Vector:
-        return self._unexplained(*_split(lateness)) * self._weights
+        def whole(values: Vector) -> Vector:
+            searched = equations.expected.copy()
+            searched[shown] = values
+            return searched
 
-    def _linear_changes(self, target: Vector) -> Vector:
-        return self._basis @ cho_solve(self._factor, self._scaled.T @ target)
+        def misfit(values: Vector) -> Vector:
+            searched = whole(values)
+            return np.append(self._left_over(searched), (searched - equations.expected) / equations.search_doubt)
 
-    def _find_lateness(self) -> None:
-        def misfit(lateness: Vector) -> Vector:
-            target = self._target(lateness)
-            return np.append(
-                target - self._weighted @ self._linear_changes(target), (lateness[1] - 0.5) / LAG_SHARE_DOUBT
-            )
-
-        bounds = ([0, 0], [MAX_LATENESS_S, 1])
-        start = np.clip(self.lateness, 1e-4, [0.99 * MAX_LATENESS_S, 0.99])
-        self.lateness = least_squares(misfit, start, bounds=bounds, x_scale=[0.01, 1], ftol=1e-3, max_nfev=10).x
-
-
-def _split(lateness: Vector) -> tuple[float, float]:
-    """From their sum and the lag's share of it, to delay and lag."""
-    total, share = lateness
-    return float(total * (1 - share)), float(total * share)
+        start, doubt = self.searched[shown], equations.search_doubt[shown]
+        if equations.unsensed:
+            guesses = equations.unsensed.guesses(self.searched[TIMING:])
+            starts = [np.append(self.searched[:TIMING], guess)[shown] for guess in guesses]
+            start = min([start, *starts], key=lambda values: float(np.linalg.norm(misfit(values))))
+        bounds = equations.lowest[shown], equations.highest[shown]
+        start = np.clip(start, bounds[0] + 2e-3 * doubt, bounds[1] - 2e-3 * doubt)
+        self.searched = whole(least_squares(misfit, start, bounds=bounds, x_scale=doubt, ftol=1e-4, max_nfev=12).x)

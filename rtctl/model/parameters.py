@@ -10,6 +10,9 @@ import numpy as np
 from rtctl.model.dynamics import Model
 from rtctl_safety.compiled import Matrix, Vector
 
+SPRING_REACH = 100.0  # MJCF has no constant force, so one becomes a soft spring that rests this far away
+THINNEST = 1e-4  # of a body's largest moment, so that it is still a body when its numbers have been rounded
+
 
 class Parameters(NamedTuple):
     """By body, in the body's own frame, and by joint."""
@@ -20,6 +23,8 @@ class Parameters(NamedTuple):
     armature: Vector
     damping: Vector
     friction: Vector
+    stiffness: Vector | None = None  # None leaves the springs as they are
+    preload: Vector | None = None  # the spring's force at position zero
 
 
 def parameters_of(model: Model) -> Parameters:
@@ -29,30 +34,50 @@ def parameters_of(model: Model) -> Parameters:
         mujoco.mju_quat2Mat(axes[body], physics.body_iquat[body])
     turns = axes.reshape(-1, 3, 3)
     inertia = (turns * physics.body_inertia[:, None]) @ turns.swapaxes(1, 2)
-    joints = physics.dof_armature, physics.dof_damping, physics.dof_frictionloss
-    return Parameters(*(np.array(values) for values in (physics.body_mass, physics.body_ipos, inertia, *joints)))
+    return Parameters(physics.body_mass.copy(), physics.body_ipos.copy(), inertia, **joint_values(model))
+
+
+def joint_values(model: Model) -> dict[str, Vector]:
+    physics = model.physics
+    values = physics.dof_armature, physics.dof_damping, physics.dof_frictionloss, physics.jnt_stiffness
+    springs = (physics.jnt_stiffness * physics.qpos_spring,)
+    return {name: np.array(value) for name, value in zip(Parameters._fields[3:], values + springs, strict=True)}
 
 
 def with_parameters(nominal: Model, name: str, values: Parameters, delay: float, lag: float) -> Model:
     """Compiled anew, since MuJoCo derives shortcuts and constants from the inertias."""
     spec = nominal.mechanism.spec.copy()
     spec.compile()  # a copy's elements have no ids until then
+    set_bodies(spec, values)
+    for joint in spec.joints:
+        set_joint(spec, joint, values, joint.id)
+    physics = spec.compile()
+    return Model(name, replace(nominal.mechanism, spec=spec, model=physics), physics, delay, lag)
+
+
+def set_bodies(spec: Any, values: Parameters) -> None:
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
     spec.compiler.settotalmass = -1
     for body in spec.bodies:
         if values.mass[body.id] > 0 and body.id > 0:
             moments, axes = np.linalg.eigh(values.inertia[body.id])
-            moments[0] = max(moments[0], (moments[2] - moments[1]) * (1 + 1e-9))  # a flat body, and rounding
+            moments[:2] += max(0.0, (1 + THINNEST) * moments[2] - moments[0] - moments[1]) / 2
+            moments[0] = max(moments[0], THINNEST * moments[2])
             orientation = np.zeros(4)
             mujoco.mju_mat2Quat(orientation, (axes * np.linalg.det(axes)).ravel())
             body.explicitinertial, body.mass, body.ipos = True, values.mass[body.id], values.centre[body.id]
             body.inertia, body.iquat, body.fullinertia = moments, orientation, [math.nan] + [0] * 5
             body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-    for joint in spec.joints:
-        joint.armature, joint.frictionloss = values.armature[joint.id], values.friction[joint.id]
-        joint.damping[0] = values.damping[joint.id]
-    physics = spec.compile()
-    return Model(name, replace(nominal.mechanism, spec=spec, model=physics), physics, delay, lag)
+
+
+def set_joint(spec: Any, joint: Any, values: Parameters, index: int) -> None:
+    joint.armature, joint.frictionloss = values.armature[index], values.friction[index]
+    joint.damping[0] = values.damping[index]
+    if values.stiffness is not None and values.preload is not None:
+        stiffness = joint.stiffness[0] = max(values.stiffness[index], abs(values.preload[index]) / SPRING_REACH)
+        in_degrees = spec.compiler.degree and joint.type == mujoco.mjtJoint.mjJNT_HINGE
+        rest = values.preload[index] / stiffness if stiffness else 0.0
+        joint.springref, joint.springdamper = math.degrees(rest) if in_degrees else rest, [0.0, 0.0]
 
 
 def to_parameters(model: Model, nominal: Model) -> dict[str, Any]:

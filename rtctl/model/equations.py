@@ -1,0 +1,101 @@
+"""The equations of some trials, stacked: `design @ changes = unexplained(searched)`.
+
+The changes are from the nominal model: ten for each body, then one for each term. What enters nonlinearly is searched
+for: the sum of delay and lag, the lag's share of it, a measured torque's offset in time, and what is unsensed.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from rtctl.model.bodies import Bodies
+from rtctl.model.dynamics import Model
+from rtctl.model.evidence import Evidence
+from rtctl.model.parameters import joint_values
+from rtctl.model.regressor import inertial_regressor
+from rtctl.model.terms import Structure, Term, columns_of
+from rtctl_safety.compiled import Matrix, Vector
+
+MAX_LATENESS_S = 0.2
+LATENESS_DOUBT_S = 0.05
+LAG_SHARE_DOUBT = 0.25  # about a half; smooth motion shows the sum of delay and lag far better than the split
+TIMING = 3  # of the searched values
+
+
+class Unsensed(Protocol):
+    """A part of the rig that no sensor sees. Its values lie between -1 and 1, and are expected to be 0."""
+
+    size: int
+
+    def guesses(self, values: Vector) -> Iterable[Vector]: ...
+
+    def forces(self, log: int, values: Vector) -> Matrix: ...
+
+
+class Equations:
+    def __init__(
+        self,
+        nominal: Model,
+        evidence: Sequence[Evidence],
+        structure: Structure = Structure(),  # noqa: B008 (it is immutable)
+        unsensed: Unsensed | None = None,
+    ) -> None:
+        self.nominal, self.evidence, self.structure, self.unsensed = nominal, evidence, structure, unsensed
+        self.bodies, self.terms = Bodies(nominal, structure), structure.all_terms(nominal.physics.nv)
+        self.resting = np.all([part.resting for part in evidence], axis=0)
+        # Rows at rest tell nothing about a joint that slides in another trial: it may be stuck.
+        self.usable = [part.usable & (part.resting == self.resting) for part in evidence]
+        self.logs = np.concatenate([np.full(usable.sum(), log) for log, usable in enumerate(self.usable)])
+        self.joints = np.concatenate([np.nonzero(usable)[1] for usable in self.usable])
+        self.independence = np.array([part.independence for part in evidence])[self.logs]
+        self.design = self.stack(self.coefficients(part) for part in evidence)
+        self.explained = self.stack(self._nominal_forces(part) for part in evidence)
+        known = joint_values(nominal)
+        self.given = np.array([known[name][joint] if name in known else 0.0 for joint, name in self.terms])
+        size = unsensed.size if unsensed else 0
+        self.expected = np.array([nominal.delay + nominal.lag, 0.5, 0.0, *[0.0] * size])
+        self.search_doubt = np.array([LATENESS_DOUBT_S, LAG_SHARE_DOUBT, LATENESS_DOUBT_S, *[1.0] * size])
+        self.lowest = np.array([0.0, 0.0, -MAX_LATENESS_S, *[-1.0] * size])
+        self.highest = np.array([MAX_LATENESS_S, 1.0, MAX_LATENESS_S, *[1.0] * size])
+        kinds = {part.log.measured for part in evidence}
+        self.shown = np.array([False in kinds, False in kinds, True in kinds, *[True] * size])
+
+    def stack(self, tables: Iterable[Matrix]) -> Matrix:
+        """One table for each trial, of rows by joints."""
+        return np.concatenate([table[usable] for table, usable in zip(tables, self.usable, strict=True)])
+
+    def coefficients(self, part: Evidence) -> Matrix:
+        inertial = inertial_regressor(self.nominal, part.motion)[:, :, self.bodies.indices]
+        flat = inertial.reshape(*inertial.shape[:2], 10 * self.bodies.indices.size)
+        return np.concatenate([flat, columns_of(self.terms, part.motion, part.directions)], axis=2)
+
+    def columns(self, terms: list[Term]) -> Matrix:
+        return self.stack(columns_of(terms, part.motion, part.directions) for part in self.evidence)
+
+    def drive_forces(self, log: int, searched: Vector, rows: Vector | None = None) -> Matrix:
+        part = self.evidence[log]
+        lateness = (float(searched[2]), 0.0) if part.log.measured else split(searched)
+        return part.drive_forces(self.nominal, *lateness, rows)
+
+    def unexplained(self, searched: Vector) -> Vector:
+        forces = [self.drive_forces(log, searched) for log in range(len(self.evidence))]
+        if self.unsensed:
+            forces = [force - self.unsensed.forces(log, searched[TIMING:]) for log, force in enumerate(forces)]
+        return self.stack(forces) - self.explained
+
+    def by_joint(self, values: Vector, rows: Vector) -> Vector:
+        """RMS over the equations that `rows` marks. A joint without any gets zero."""
+        joints, count = self.joints[rows], self.nominal.physics.nv
+        sums = np.bincount(joints, values[rows] ** 2, count)
+        return np.sqrt(sums / np.maximum(np.bincount(joints, minlength=count), 1))
+
+    def _nominal_forces(self, part: Evidence) -> Matrix:
+        friction = part.directions * self.nominal.physics.dof_frictionloss
+        return self.nominal.smooth_forces(part.motion) + friction + part.blur
+
+
+def split(searched: Vector) -> tuple[float, float]:
+    """From their sum and the lag's share of it, to delay and lag."""
+    total, share = searched[:2]
+    return float(total * (1 - share)), float(total * share)
