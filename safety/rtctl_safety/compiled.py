@@ -13,8 +13,11 @@ from typing import Any, TypeAlias, TypeVar
 
 import numba
 import numpy as np
+from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+from rtctl_safety.linking import EntryCompiler, PartCompiler
 
 Vector: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = NDArray[Any]
@@ -40,21 +43,33 @@ def kernel(function: Function) -> Function:
 
     There is no `fastmath`, which would make `isfinite(nan)` true.
     """
-    return _compile(function, _nrt=False)
+    entry = _compile(function, "entries", _nrt=False, pipeline_class=EntryCompiler)
+    if isinstance(entry, CPUDispatcher):  # it is not, under NUMBA_DISABLE_JIT
+        entry.__class__ = _Kernel
+    return entry
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """Python calls it, but compiled code sees a twin that is left to be optimised with its caller."""
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        self._twin = _compile(self.py_func, "parts", _nrt=False, pipeline_class=PartCompiler, no_cpython_wrapper=True)
+        return numba.typeof(self._twin)
 
 
 def kernel_part(function: Function) -> Function:
-    """A piece of a kernel that Python never calls. Leaving out its entry from Python shortens a cold start."""
-    return register_jitable(error_model="numpy", _nrt=False)(function)
+    """A piece of a kernel that Python never calls. It has no cache of its own, which shortens a warm start."""
+    return register_jitable(error_model="numpy", _nrt=False, pipeline_class=PartCompiler)(function)
 
 
 def solver(function: Function) -> Function:
     """Compile for work between trials, which may allocate."""
-    return _compile(function, _nrt=True)
+    return _compile(function, "solvers", _nrt=True)
 
 
-def _compile(function: Function, **options: bool) -> Function:
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
+def _compile(function: Function, kind: str, **options: Any) -> Function:
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, f"{_cache_folder(function.__module__)}/{kind}"
     try:
         shared = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         return numba.njit(**shared, **options)(function)

@@ -8,6 +8,7 @@ import pytest
 
 from rtctl_safety import compiled
 from rtctl_safety.compiled import REAL, WHOLE, blank, kernel, record, solver
+from rtctl_safety.linking import EntryCompiler, PartCompiler
 
 SOURCES = {
     "__init__": "",
@@ -46,19 +47,16 @@ def test_a_record_is_packed_little_endian_and_writes_through():
     assert blank(table.dtype).item() == (0, 0.0)
 
 
-@pytest.mark.parametrize(("declare", "allocates"), [(kernel, False), (solver, True)])
-def test_compiled_code_holds_no_gil_keeps_nan_and_is_cached_in_its_own_folder(declare, allocates, monkeypatch):
+@pytest.mark.parametrize(
+    ("declare", "kind", "own"),
+    [(kernel, "entries", {"_nrt": False, "pipeline_class": EntryCompiler}), (solver, "solvers", {"_nrt": True})],
+)
+def test_compiled_code_holds_no_gil_keeps_nan_and_is_cached_in_its_own_folder(declare, kind, own, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", "the user's")
     monkeypatch.setattr(numba, "njit", lambda **options: lambda function: (function, options, numba.config.CACHE_DIR))
     function, options, folder = declare(blank)
-    assert (function, folder) == (blank, compiled._cache_folder(blank.__module__))
-    assert options == {
-        "nogil": True,
-        "cache": True,
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-        "_nrt": allocates,
-    }
+    assert (function, folder) == (blank, f"{compiled._cache_folder(blank.__module__)}/{kind}")
+    assert options == {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True, **own}
     assert numba.config.CACHE_DIR == "the user's"
 
 
@@ -82,7 +80,10 @@ def test_the_cache_goes_where_the_user_says(folder_after, monkeypatch, tmp_path)
 
 def test_a_part_of_a_kernel_cannot_allocate_either(monkeypatch):
     monkeypatch.setattr(compiled, "register_jitable", lambda **options: lambda function: (function, options))
-    assert compiled.kernel_part(blank) == (blank, {"error_model": "numpy", "_nrt": False})
+    assert compiled.kernel_part(blank) == (
+        blank,
+        {"error_model": "numpy", "_nrt": False, "pipeline_class": PartCompiler},
+    )
 
 
 @pytest.fixture
