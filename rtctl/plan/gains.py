@@ -1,5 +1,8 @@
 """Feedback gains along a motion."""
 
+import itertools
+import math
+
 import numpy as np
 from scipy.linalg import expm
 
@@ -7,11 +10,13 @@ from rtctl.config.experiment import Experiment
 from rtctl.control.tvlqr import Regulator, tvlqr
 from rtctl.model.dynamics import Model, Trajectory
 from rtctl.plan.limits import usual_bandwidth
+from rtctl.plan.linearise import linearise_along
 from rtctl_drivers.section import per_joint
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError
 
-KNOT_S = 0.01  # linearising is most of the cost, and a mechanism changes little in this time
+KNOT_S = 0.01  # gains change little in this time
+SERIES_TOLERANCE = 1e-10
 
 
 def knot_spacing(period: float) -> int:
@@ -27,10 +32,31 @@ def at_knots(motion: Trajectory, spacing: int) -> Trajectory:
 def discretise(a: Matrix, b: Matrix, step: float) -> tuple[Matrix, Matrix]:
     """Exactly, for an input held over each step."""
     states, inputs = b.shape[-2:]
+    scaled = a * step
+    square = scaled @ scaled
+    size = math.sqrt(states * max(square.max(), -square.min()))  # the powers grow no faster than this one's
+    if size < 1.0:
+        mean = _mean_exponential(scaled, square, size)
+        return _plus_identity(scaled @ mean, 1.0), mean @ (b * step)
     joined = np.zeros((len(a), states + inputs, states + inputs))
     joined[:, :states, :states], joined[:, :states, states:] = a, b
     moved = expm(joined * step)[:, :states]
     return np.ascontiguousarray(moved[:, :, :states]), np.ascontiguousarray(moved[:, :, states:])
+
+
+def _mean_exponential(matrix: Matrix, square: Matrix, size: float) -> Matrix:
+    """The sum of X^k / (k + 1)!. Over a tick it needs few terms, and is several times faster than `expm`."""
+    terms = next(k for k in itertools.count(3) if size**k / math.factorial(k + 1) < SERIES_TOLERANCE)
+    total = square / math.factorial(terms)
+    total += matrix / math.factorial(terms - 1)
+    for power in range(terms - 3, 0, -1):
+        total = matrix @ _plus_identity(total, 1 / math.factorial(power + 1))
+    return _plus_identity(total, 1.0)
+
+
+def _plus_identity(matrices: Matrix, factor: float) -> Matrix:
+    np.einsum("kii->ki", matrices)[:] += factor
+    return matrices
 
 
 def design_gains(experiment: Experiment, model: Model, knots: Trajectory, spacing: int) -> Matrix:
@@ -38,10 +64,11 @@ def design_gains(experiment: Experiment, model: Model, knots: Trajectory, spacin
     rows, joints = knots.positions.shape
     if experiment.mode == "position":
         return np.zeros((rows, len(model.driven), 2 * joints))
-    a, b = model.linearise(knots).state_space()
+    exact = len(model.driven) < joints  # the gains then hang on the rig's own dynamics, and magnify any shortcut
+    a, b = (model.linearise(knots) if exact else linearise_along(model, knots)).state_space()
     q, r = _weights(experiment, model, b[:, joints:])
     try:
-        gains = tvlqr(Regulator(*discretise(a, b, experiment.period), q, r, spacing))
+        gains = tvlqr(Regulator(*discretise(a, b, experiment.period), q, r, spacing), exact)
     except (np.linalg.LinAlgError, ValueError):
         gains = np.array(np.nan)
     if not np.isfinite(gains).all():

@@ -56,7 +56,17 @@ def test_a_varying_system_gets_the_gains_of_a_dense_solve(seed, knots, spacing):
         for table in (problem.a, problem.b, problem.r)
     )
     expected = [dense_first_gain(a[tick:], b[tick:], problem.q, r[tick:]) for tick in range(0, len(a), spacing)]
-    np.testing.assert_allclose(tvlqr(problem), expected, atol=1e-7)
+    np.testing.assert_allclose(tvlqr(problem, exact=True), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("effort", [1e-4, 1.0, 1e4, 1e8])
+@pytest.mark.parametrize("spacing", [2, 10, 100])
+def test_long_strides_give_the_exact_gains_to_half_a_percent_however_fast_the_loop(seed, effort, spacing):
+    a, b, q, r, _ = random_problem(seed, knots=40, drift=0.03)
+    problem = Regulator(np.eye(4) + 0.02 * (a - np.eye(4)), b, q, effort * r, spacing)
+    exact = tvlqr(problem, exact=True)
+    assert (np.linalg.norm(tvlqr(problem) - exact, axis=2) < 0.005 * np.linalg.norm(exact, axis=2)).all()
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1e12])
