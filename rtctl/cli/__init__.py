@@ -17,6 +17,7 @@ app = App(
     name="rtctl",
     help="Real-time control that learns a motion from trial to trial.",
     version=lambda: version("rtctl"),
+    help_format="plaintext",  # Markdown and its highlighter would take a third of the time that help takes
     default_parameter=Parameter(negative=()),
     result_action="return_value",
     suppress_keyboard_interrupt=False,
