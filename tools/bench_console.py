@@ -1,6 +1,7 @@
 """Measures the console on the packaged arm, in real time, through the web socket that a page uses.
 
 python tools/bench_console.py [--stops 20] [--viewer-s 30] [--memory-minutes 30]; a length of 0 skips that part.
+The last part is also a soak: at its end the log is checked for lost ticks, and replayed.
 """
 
 import argparse
@@ -24,8 +25,9 @@ from rtctl_drivers.frames import Drive
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from tools.bench_console_page import Page, stalled_page
+from tools.bench_console_soak import audit, weigh
 
-MAX_STOP_S, MIN_FRAMES_HZ, MAX_SLOWING, MAX_GROWTH = 0.05, 30, 1.1, 1.05
+MAX_STOP_S, MIN_FRAMES_HZ, MAX_SLOWING = 0.05, 30, 1.1
 ROUNDS = 3
 
 
@@ -96,20 +98,11 @@ def _run_one(rig: rtctl.Client) -> None:
             rig.wait()
 
 
-def weigh_memory(book: Path, minutes: float) -> bool:
-    """Of the service and all its children, with trials back to back before three pages. The first third warms up."""
-    sizes = []
+def soak(book: Path, minutes: float) -> bool:
+    """Trials back to back before three pages, of which one reads nothing."""
     with console(book) as (url, service), Page(url) as page, Page(url), stalled_page(url):
-        began = time.monotonic()
-        while time.monotonic() - began < 60 * minutes:
-            page.get_running()
-            time.sleep(1)
-            sizes.append([process.memory_info().rss / 2**20 for process in (service, *service.children())])
-    thirds = [np.median(part, axis=0) for part in np.array_split(np.array(sizes), 3)]
-    print(f"Memory over {minutes:g} minutes and {len(rtctl.status(book)['trials'])} trials, median of each third:")
-    for third in thirds:
-        print(f"  {third.sum():.1f} MiB (service, then its children: {third.round(1).tolist()})")
-    return bool(thirds[2].sum() < MAX_GROWTH * thirds[1].sum())
+        is_flat = weigh(service, 60 * minutes, page.get_running)
+    return audit(book) and is_flat
 
 
 def main() -> int:
@@ -118,7 +111,7 @@ def main() -> int:
     parser.add_argument("--viewer-s", type=float, default=30)
     parser.add_argument("--memory-minutes", type=float, default=30)
     lengths, passed = parser.parse_args(), True
-    parts = (time_stops, lengths.stops), (time_viewers, lengths.viewer_s), (weigh_memory, lengths.memory_minutes)
+    parts = (time_stops, lengths.stops), (time_viewers, lengths.viewer_s), (soak, lengths.memory_minutes)
     for measure, length in parts:
         with tempfile.TemporaryDirectory() as folder:
             os.environ["RTCTL_RUNTIME"] = folder

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rtctl.api.archive import change
+from rtctl.api.heap import release_freed_memory
 from rtctl.gateway.address import printable
 from rtctl.learn.lesson import Lesson
 from rtctl.logbook.entries import Trial
@@ -63,6 +64,8 @@ class Work:
 
     def notice(self, event: dict[str, Any]) -> None:
         self.done += event["event"] == "trial" and event["valid"]
+        if event["event"] == "decision":
+            release_freed_memory()
 
     def step(self) -> None:
         """Do the next job, if one comes soon."""
