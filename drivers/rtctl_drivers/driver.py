@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
@@ -61,13 +61,13 @@ class Commission:
 
     @staticmethod
     def from_message(message: dict[str, Any]) -> "Commission":
-        return replace(Commission(**message), wanted=Description.from_message(message["wanted"]))
+        return TypeAdapter(Commission).validate_python(message)
 
 
 class Driver(ABC):
     """Built from a `Commission`, and found through the entry point group `rtctl.drivers`.
 
-    An exception from `read`, `write` or `release` becomes a device fault, and `stop` is called.
+    An exception from `read`, `write`, `release` or `reset` becomes a device fault, and `stop` is called.
     """
 
     # Set for a device that owns the clock: `read` then waits for its next sample, and `write` follows within about

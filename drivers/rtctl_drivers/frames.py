@@ -26,6 +26,7 @@ class Request(IntEnum):
     DRIVE = 2
     STOP = 3
     RESET = 4
+    PROBE = 5  # drive, but signs are unproven: a stop goes straight to the device, as feedback might push the rig on
 
 
 class Drive(IntEnum):

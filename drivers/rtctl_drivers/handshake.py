@@ -66,19 +66,22 @@ def with_limits(description: Description, limits: Limits) -> Description:
 
 
 def await_limits(
-    socket: zmq.Socket[bytes], description: Description, quitting: Callable[[], bool]
+    socket: zmq.Socket[bytes], describe: Callable[[Any], Description], quitting: Callable[[], bool]
 ) -> tuple[Limits, bool] | None:
-    """The driver's end: answer until acceptable limits arrive. Returns them, and whether to run in lockstep."""
+    """The driver's end: answer until acceptable limits arrive. Returns them, and whether to run in lockstep.
+
+    `describe` is given what the controller said of its experiment, or None to describe the device as it is.
+    """
     while not quitting():
         if not socket.poll(POLL_MS):
             continue
         try:
             message = unpack(socket.recv_multipart()[0])
             if message["request"] == "describe":
-                socket.send(pack(_introduction(description)))
+                socket.send(pack(_introduction(describe(message.get("experiment")))))
                 continue
-            agreed = _accept(message, description)
-        except (ValueError, TypeError, KeyError, AttributeError, IndexError) as error:
+            agreed = _accept(message, describe(None))
+        except (InputError, ValueError, TypeError, KeyError, AttributeError, IndexError) as error:
             socket.send(pack({"refused": str(error)}))
         else:
             socket.linger = 10 * POLL_MS
@@ -128,9 +131,9 @@ def _find_misfit(limits: Limits, description: Description) -> str | None:
     return find_mismatch(with_limits(description, limits), description)
 
 
-def ask_description(socket: zmq.Socket[bytes], check_peer: Callable[[], None]) -> Description:
+def ask_description(socket: zmq.Socket[bytes], check_peer: Callable[[], None], experiment: Any = None) -> Description:
     """The controller's end. `check_peer` raises when there is no point in waiting longer."""
-    reply = _ask(socket, {"request": "describe"}, check_peer)
+    reply = _ask(socket, {"request": "describe", "experiment": experiment}, check_peer)
     protocol = reply.get("protocol")
     if not isinstance(protocol, int) or protocol != PROTOCOL:
         raise InputError(f"the driver speaks protocol {protocol}, and this rtctl {PROTOCOL}")

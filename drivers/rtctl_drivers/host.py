@@ -2,6 +2,8 @@
 
 import gc
 import itertools
+import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -10,11 +12,11 @@ from typing import Any
 import zmq
 
 from rtctl_drivers import realtime
-from rtctl_drivers.alarm import Alarm, open_alarm
+from rtctl_drivers.alarm import Alarm, open_alarm, set_alarm
 from rtctl_drivers.driver import Driver
 from rtctl_drivers.exchange import await_in_lockstep, begin_tick, offer_in_lockstep, trade
 from rtctl_drivers.frames import Drive
-from rtctl_drivers.handshake import POLL_MS, await_limits
+from rtctl_drivers.handshake import POLL_MS
 from rtctl_drivers.link import Link, new_link
 from rtctl_drivers.pacer import new_pacer
 from rtctl_drivers.sensors.feed import Feed, listen, new_feed
@@ -23,6 +25,11 @@ from rtctl_drivers.supervisor import Supervisor, decide, new_supervisor, note_si
 from rtctl_safety.compiled import Record, kernel
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.limits import Limits, Quantity, blank_limits
+
+START_S = 180.0  # for the other end to appear, with a cold cache on a slow, busy machine
+ABANDONED_S = 1.0  # without an answer, beyond the watchdog
+_RELEASED, _RESET, _ABANDONED = 1, 2, 4
+_FROM_SAMPLE = math.inf  # in place of a deadline: it is counted from the device's sample
 
 
 @dataclass
@@ -36,48 +43,53 @@ class Report:
 def serve(
     driver: Driver,
     address: Address,
+    agreed: tuple[Limits, bool],
     placement: realtime.Placement,
     quitting: Callable[[], bool],
     tell: Callable[[dict[str, Any]], None],
     sensors: Sequence[tuple[str, int]] = (),
+    abandon: Callable[[], None] | None = None,
 ) -> Report:
-    """Shake hands, then run until `quitting` and the rig has stopped. `tell` hears what the system refused.
+    """Run with the handshake's limits until `quitting` and the rig has stopped. `tell` hears what the system refused.
 
-    `sensors` has the endpoint at which each reports, and its number of channels.
+    `sensors` has the endpoint at which each reports, and its number of channels. `abandon` is called when the
+    controller has gone, for a host that is not its child and would not hear of that.
     """
     report = Report()
-    compile_host()
-    try:
-        with open_socket(address, DRIVER, zmq.REP) as socket:
-            agreed = await_limits(socket, driver.describe(), quitting)
-        if agreed is None:
-            return report
-        host = Host(driver, *agreed, quitting, report)
-        gc.freeze()  # a full collection of everything imported takes tens of milliseconds
-        with ExitStack() as sockets:
-            for endpoint, channels in sensors:  # first, so that their I/O threads stay off the real-time core
-                host.listen_to(sockets.enter_context(open_socket(Address(endpoint), DRIVER, zmq.PAIR)), channels)
-            tell({"refused": realtime.claim(placement)})
-            socket = sockets.enter_context(open_socket(address.for_frames(), DRIVER, zmq.PAIR))
-            while not quitting():
-                if socket.poll(POLL_MS, zmq.POLLOUT):
-                    host.run(socket)
-        return report
-    finally:
-        driver.stop()
-        driver.close()
+    host = Host(driver, *agreed, quitting, report, abandon)
+    gc.freeze()  # a full collection of everything imported takes tens of milliseconds
+    with ExitStack() as sockets:
+        for endpoint, channels in sensors:  # first, so that their I/O threads stay off the real-time core
+            host.listen_to(sockets.enter_context(open_socket(Address(endpoint), DRIVER, zmq.PAIR)), channels)
+        tell({"refused": realtime.claim(placement)})
+        socket = sockets.enter_context(open_socket(address.for_frames(), DRIVER, zmq.PAIR))
+        began = time.monotonic()
+        while not quitting():
+            if socket.poll(POLL_MS, zmq.POLLOUT):
+                host.run(socket)
+            elif abandon and time.monotonic() - began > START_S:
+                abandon()
+    return report
 
 
 class Host:
     def __init__(
-        self, driver: Driver, limits: Limits, lockstep: bool, quitting: Callable[[], bool], report: Report
+        self,
+        driver: Driver,
+        limits: Limits,
+        lockstep: bool,
+        quitting: Callable[[], bool],
+        report: Report,
+        abandon: Callable[[], None] | None = None,
     ) -> None:
         self._driver, self._lockstep, self._quitting, self._report = driver, lockstep, quitting, report
         self._supervisor, self._sample, self._inbox = new_supervisor(limits, driver.describe().unaided == "limp")
         self._period, self._times = float(limits.rig.period), self._sample.row["head"]["time"]
-        self._released, self._efforts = False, limits.commanded["quantity"] != Quantity.POSITION
+        self._efforts = limits.commanded["quantity"] != Quantity.POSITION
         report.fault = self._supervisor.monitor.head.fault
         self._feeds: list[Feed] = []
+        self._abandon, self._state, self._fresh = abandon, 0, True
+        self._postponed: list[Exception] | None = None
         self._outputs, self._switched = self._sample.row["head"]["outputs"], 0
         self._signals_taken = len(driver.describe().signals)
         driver.attach(self._sample, self._inbox)
@@ -95,29 +107,47 @@ class Host:
                     supervisor.head.quitting = 1
                     if supervisor.head.drive == Drive.OFF and not supervisor.sample.applied[self._efforts].any():
                         return  # only now, or a motor would be left pushing against its brake
-                if not note_silence(supervisor, now, self._read(now)):
+                self._fresh = self._read(now)
+                if not note_silence(supervisor, now, self._fresh):
                     continue
                 for feed in self._feeds:
                     listen(feed, self._times[0])
                 if deadline is None:
-                    self._trade_in_lockstep(link)
+                    self._trade_in_lockstep(link, socket)
                 else:
+                    if deadline == _FROM_SAMPLE:
+                        deadline = time.monotonic() + (self._driver.answer_within_s or 0.0)
+                        set_alarm(alarm, deadline)
                     trade(supervisor, link, alarm, deadline)
                 self._driver.intercept()
                 self._apply(_decide(supervisor))
 
-    def _trade_in_lockstep(self, link: Link) -> None:
+    def _trade_in_lockstep(self, link: Link, socket: zmq.Socket[bytes]) -> None:
         answered = offer_in_lockstep(self._supervisor, link)
         while not answered and not self._quitting():
+            if self._abandon and not socket.poll(0, zmq.POLLOUT):  # here a live controller may think for ever
+                self._abandon()
             answered = await_in_lockstep(self._supervisor, link)
 
     def _ticks(self, alarm: Alarm) -> Iterator[tuple[float, float | None]]:
         """Each tick's time since the start, and the moment at which to give up on its answer."""
         if self._lockstep:
             yield from ((tick * self._period, None) for tick in itertools.count(1))
+        if self._driver.answer_within_s is not None:
+            yield from self._device_ticks()
         pacer = new_pacer(self._period)
         while True:
             yield begin_tick(pacer, alarm)
+
+    def _device_ticks(self) -> Iterator[tuple[float, float]]:
+        """`read` does the waiting. One that fails, or does not wait, must not make this thread freeze its core."""
+        origin = earliest = time.monotonic()
+        while True:
+            now = time.monotonic()
+            earliest = max(earliest + self._period / 2, now - self._period) if self._fresh else now + self._period
+            if earliest > now:
+                time.sleep(earliest - now)
+            yield max(earliest, now) - origin, _FROM_SAMPLE
 
     def _read(self, now: float) -> bool:
         self._times[0] = now
@@ -127,11 +157,10 @@ class Host:
             self._fail(error)
             return False
 
-    def _apply(self, released: bool) -> None:
+    def _apply(self, state: int) -> None:
         try:
-            if released != self._released:
-                self._released = released
-                (self._driver.release if released else self._driver.stop)()
+            if state != self._state:
+                self._change(state)
             self._driver.write(self._supervisor.sample.applied)
             if self._outputs[0] != self._switched:
                 self._switched = int(self._outputs[0])
@@ -139,7 +168,24 @@ class Host:
         except Exception as error:
             self._fail(error)
 
+    def _change(self, state: int) -> None:
+        changed, self._state = state ^ self._state, state
+        if changed & state & _ABANDONED and self._abandon:
+            self._abandon()
+        if changed & _RELEASED:
+            (self._driver.release if state & _RELEASED else self._driver.stop)()
+        # The loop asks until it sees one sample without a fault, so an error that outlasts a reset waits for that.
+        errors, self._postponed = self._postponed, [] if state & _RESET else None
+        if state & _RESET:
+            self._report.device_error = ""
+            self._driver.reset()
+        elif errors:
+            raise errors[0]
+
     def _fail(self, error: Exception) -> None:
+        if self._postponed is not None:
+            self._postponed.append(error)
+            return
         self._report.device_error = self._report.device_error or str(error)
         latch(self._report.fault, Fault.DEVICE.value, NO_CHANNEL, 0.0, 0.0)
 
@@ -151,6 +197,7 @@ def compile_host() -> None:
     supervisor.head.quitting = 1
     with open_alarm(link) as alarm:
         trade(supervisor, link, alarm, begin_tick(new_pacer(1e-6), alarm)[1])
+        set_alarm(alarm, 0.0)
     offer_in_lockstep(supervisor, link)
     await_in_lockstep(supervisor, link)
     _decide(supervisor)
@@ -160,6 +207,10 @@ def compile_host() -> None:
 
 
 @kernel
-def _decide(host: Supervisor) -> bool:
+def _decide(host: Supervisor) -> int:
+    fault, rig = host.monitor.head.fault, host.limits.rig
+    faulted = fault.code != Fault.NONE
     decide(host)
-    return host.head.released != 0
+    unanswered = (host.sample.head.sequence - host.sample.head.answered) * rig.period
+    reset, abandoned = faulted and fault.code == Fault.NONE, unanswered > rig.watchdog + ABANDONED_S
+    return _RELEASED * (host.head.released != 0) + _RESET * reset + _ABANDONED * abandoned

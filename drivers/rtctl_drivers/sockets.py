@@ -3,7 +3,7 @@
 import ipaddress
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from rtctl_safety.errors import InputError
 
 MAX_MESSAGE_BYTES = 1 << 20  # far above the largest handshake; ZeroMQ drops a peer that sends more
 QUEUE_FRAMES = 64
+HEARTBEAT_MS = 1000
 DRIVER, CONTROLLER = "driver", "controller"
 LAST_PORT = 65535
 # ZeroMQ also reads `SOURCE;DESTINATION`, in which the first host is not the one that it talks to.
@@ -85,8 +86,10 @@ def generate_keys(folder: Path) -> None:
 
 
 @contextmanager
-def open_socket(address: Address, end: str, kind: int) -> Iterator[zmq.Socket[bytes]]:
-    """The driver binds and the controller connects.
+def open_socket(
+    address: Address, end: str, kind: int, prepare: Callable[[zmq.Socket[bytes]], object] = bool
+) -> Iterator[zmq.Socket[bytes]]:
+    """The driver binds and the controller connects, after `prepare` has seen the socket.
 
     Each socket has a context of its own, so that its I/O thread inherits the caller's core and priority.
     """
@@ -97,8 +100,11 @@ def open_socket(address: Address, end: str, kind: int) -> Iterator[zmq.Socket[by
         socket = stack.enter_context(context.socket(kind))
         socket.linger, socket.maxmsgsize, socket.hwm = 0, MAX_MESSAGE_BYTES, QUEUE_FRAMES
         socket.reconnect_ivl, socket.ipv6 = 10, "[" in address.endpoint
+        if address.endpoint.startswith("tcp://"):  # or a cut cable would pass for a live peer for many minutes
+            socket.heartbeat_ivl, socket.heartbeat_timeout = HEARTBEAT_MS, 4 * HEARTBEAT_MS
         if address.keys is not None:
             _encrypt(socket, Path(address.keys), end)
+        prepare(socket)
         try:
             # ZeroMQ binds no host name, and this one must mean loopback whatever a resolver says.
             endpoint = address.endpoint.replace("tcp://localhost:", "tcp://127.0.0.1:")
@@ -106,6 +112,22 @@ def open_socket(address: Address, end: str, kind: int) -> Iterator[zmq.Socket[by
         except zmq.ZMQError as error:
             raise InputError(f"cannot open {address.endpoint}: {error}") from error
         yield socket
+
+
+@contextmanager
+def open_watched(address: Address) -> Iterator[tuple[zmq.Socket[bytes], Callable[[], bool]]]:
+    """The controller's handshake socket, and a test of whether the driver has turned its link away."""
+    failed = (
+        zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+    )
+    with (
+        open_socket(address, CONTROLLER, zmq.REQ, lambda socket: socket.get_monitor_socket(failed)) as socket,
+        socket.get_monitor_socket() as failures,
+    ):
+        try:
+            yield socket, lambda: bool(failures.poll(0))
+        finally:
+            socket.disable_monitor()
 
 
 def _encrypt(socket: zmq.Socket[bytes], keys: Path, end: str) -> None:

@@ -47,6 +47,7 @@ SUPERVISOR = record(
     drops=WHOLE,  # the device would let go of a rig that must be held
     catches=WHOLE,  # the device can stop a rig that the motors cannot
     quitting=WHOLE,
+    probing=WHOLE,
     read_at=REAL,
     stamped=REAL,
     aged=WHOLE,
@@ -157,7 +158,7 @@ def _accept(host: Supervisor) -> int:
     if not (
         sample.answered < new.sequence <= sample.sequence
         and 0.0 <= sample.time - new.time <= host.limits.rig.watchdog
-        and Request.IDLE <= new.request <= Request.RESET
+        and Request.IDLE <= new.request <= Request.PROBE
     ):
         new.sequence = 0  # or a frame from the future would wait here until its time came
         return -1
@@ -182,15 +183,16 @@ def _follow(host: Supervisor, request: int) -> None:
         latch(fault, Fault.WATCHDOG, NO_CHANNEL, silence, watchdog)
     if head.quitting:
         latch(fault, Fault.SHUTDOWN, NO_CHANNEL, 0.0, 0.0)
-    if fault.code != Fault.NONE or request == Request.IDLE or request >= Request.STOP:
+    if fault.code != Fault.NONE or request == Request.IDLE or Request.STOP <= request <= Request.RESET:
         begin_stop(host.limits, host.stopping, monitor.estimates, host.sample.applied, host.accepted.support)
         head.drive, head.lowered = Drive.STOPPING if head.released else Drive.OFF, 0.0
         for channel in range(len(monitor.estimates)):
             estimate = monitor.estimates[channel]
             host.at_trip[channel].value, host.at_trip[channel].rate = estimate.value, estimate.rate
-    elif request == Request.DRIVE:
+    elif request == Request.DRIVE or request == Request.PROBE:
         head.drive = Drive.DRIVING
         head.released = 1
+        head.probing = request == Request.PROBE
 
 
 @kernel_part
@@ -212,7 +214,7 @@ def _stop(host: Supervisor) -> None:
         _lower(host)
     applied = host.sample.applied
     over = stop_command(limits, host.stopping, monitor.estimates, monitor.head.elapsed, applied, host.wanted)
-    blind = blinds_feedback(monitor.head.fault.code) and limits.rig.stop != Stop.FADE
+    blind = (blinds_feedback(monitor.head.fault.code) or head.probing != 0) and limits.rig.stop != Stop.FADE
     down = head.lowered >= LOWERING_S[0 if host.stopping.head.rested >= REST_TIME else 1]
     if blind or down or (over and not head.drops) or (head.catches and _is_running_away(host)):
         head.drive = Drive.OFF

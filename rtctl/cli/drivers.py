@@ -1,5 +1,8 @@
 """The driver kit's commands."""
 
+import contextlib
+import functools
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -55,4 +58,49 @@ def check(experiment: Path, *, armed: bool = False, json: bool = False) -> int:
     return int(failed)
 
 
-COMMANDS = (driver,)
+@driver.command
+def serve(experiment: Path) -> None:
+    """Serve a driver to a controller on another computer, run after run, until Ctrl-C.
+
+    Parameters
+    ----------
+    experiment
+        A TOML file, of which only the driver and link tables are read.
+    """
+    from rtctl.service.driver_server import serve_driver
+    from rtctl.service.interrupts import end_on_signals
+
+    end_on_signals()
+    with contextlib.suppress(KeyboardInterrupt):
+        serve_driver(experiment, functools.partial(print, flush=True))
+
+
+def commission(experiment: Path, *, logbook: Path, armed: bool = False, json: bool = False) -> None:
+    """Power a rig where it stands, check its signs, gravity convention and delay at low torque, and stop.
+
+    Parameters
+    ----------
+    experiment
+        The TOML file.
+    logbook
+        The folder that keeps the ticks and the findings.
+    armed
+        Power real hardware without asking.
+    json
+        Print the findings as JSON.
+    """
+    from rtctl.cli.progress import Progress
+    from rtctl.service.arming import operator_consent
+    from rtctl.service.interrupts import end_on_signals
+
+    end_on_signals()
+    with Progress(lines_to_stderr=True) as progress:
+        admit = operator_consent(armed, progress.ask if sys.stdin is not None and sys.stdin.isatty() else None)
+        listener = lambda event: None if event["event"] == "run started" else progress(event)  # noqa: E731
+        with rtctl.Session(experiment, logbook, listener=listener, admit=admit) as session:
+            found = session.commission()
+    if json:
+        print_json(found)
+
+
+COMMANDS = (driver, commission)

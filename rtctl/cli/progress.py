@@ -46,6 +46,11 @@ class Progress:
                 self._console.print(f"The motors cool from the last run for {event['seconds']:.0f} s.")
             case "arming":
                 self._status.update("moving to the start")
+            case "commissioning":
+                self._status.update(f"commissioning: nudging {event['joint']}")
+            case "commissioned":
+                delay = "too faint to measure" if event["delay_s"] is None else f"{1e3 * event['delay_s']:.1f} ms"
+                self._console.print(f"Commissioned: every joint moves as commanded, and the delay is {delay}.")
             case "slowed run":
                 self._status.update("running the new motion once at half speed")
             case "trial started":

@@ -9,6 +9,7 @@ from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, blank, k
 from rtctl_safety.monitor import TARGET
 
 SETTLE_S = 0.2  # the blend from whatever is being held into a plan's first row
+WARY_SHARE = 0.25
 
 
 class Stage(IntEnum):
@@ -22,6 +23,12 @@ class Stage(IntEnum):
     STOP = 7
 
 
+class Grip(IntEnum):
+    FIRM = 0
+    LOOSE = 1  # track nothing: only the gains on velocity act
+    WARY = 2  # commissioning: only `WARY_SHARE` of each limit may be used
+
+
 PLAN = record(
     trial=WHOLE,  # -1 for a move that is not a trial
     rows=WHOLE,
@@ -32,7 +39,7 @@ PLAN = record(
     motion_start=REAL,
     motion_end=REAL,
     return_start=REAL,
-    loose=WHOLE,  # track nothing: only the gains on velocity act
+    loose=WHOLE,  # a Grip
     legs=WHOLE,  # continuous mode: a bit for each leg that is to take this table,
     command=WHOLE,  # which command it is,
     level=REAL,  # how much of it to give,

@@ -8,7 +8,8 @@ It has no clock and no I/O: everything it knows is in its arguments, and those a
 from rtctl.control.aiming import aim, begin_move, is_continuous, scheduled_outputs
 from rtctl.control.circular import offer_tables
 from rtctl.control.controller import Controller
-from rtctl.control.plan import Plan, Stage, stage_at
+from rtctl.control.plan import Grip, Plan, Stage, stage_at
+from rtctl.control.wary import check_warily, restrain
 from rtctl_drivers.frames import Drive, Request, copy_into
 from rtctl_safety.command_filter import filter_command
 from rtctl_safety.compiled import kernel, kernel_part
@@ -113,7 +114,7 @@ def _let_go(controller: Controller) -> None:
 @kernel_part
 def _check_start(controller: Controller, plan: Plan) -> None:
     """A plan must begin where the rig is held, or the blend into it would be a move that nobody planned."""
-    for channel in range(0 if plan.head.loose else len(controller.setpoint.targets)):
+    for channel in range(0 if plan.head.loose == Grip.LOOSE else len(controller.setpoint.targets)):
         distance = plan.targets[0, channel].value - controller.setpoint.targets[channel].value
         allowed = START_TOLERANCE * controller.limits.measured[channel].tracking
         if not abs(distance) <= allowed:
@@ -124,7 +125,7 @@ def _check_start(controller: Controller, plan: Plan) -> None:
 def _aim(controller: Controller, plan: Plan) -> None:
     if aim(controller, plan):
         _signal(controller, Event.ARRIVED.value)
-    if controller.memory.loose:
+    if controller.memory.loose == Grip.LOOSE:
         _let_go(controller)
 
 
@@ -138,6 +139,8 @@ def _check(controller: Controller) -> None:
         check_motion(limits, monitor.estimates, monitor.head.fault)
         check_tracking(limits, monitor.estimates, targets, 0.0, monitor.head.fault)
         check_sinking(limits, monitor.estimates, targets, controller.previous, support, monitor.head.fault)
+        if controller.memory.loose == Grip.WARY:
+            check_warily(controller)
         _signal(controller, Event.NONE.value)
 
 
@@ -146,6 +149,8 @@ def _act(controller: Controller, plan: Plan) -> None:
     command, monitor = controller.command, controller.monitor
     if is_armed(controller.memory.mode):
         _apply_law(controller)
+        if controller.memory.loose == Grip.WARY:
+            restrain(controller)
         controller.trace.limited = filter_command(
             controller.limits,
             controller.wanted,
@@ -219,7 +224,8 @@ def _address(controller: Controller, plan: Plan) -> None:
     trace.heat = controller.monitor.head.hottest
     trace.waiting = is_waiting(controller)
     if is_armed(memory.mode):
-        head.request = Request.PRELOAD if memory.preloading else Request.DRIVE
+        driving = Request.PROBE if memory.loose == Grip.WARY else Request.DRIVE
+        head.request = Request.PRELOAD if memory.preloading else driving
         trace.stage = stage_at(plan.head, memory.phase) if is_moving(memory.mode) else Stage.HOLD.value
     elif memory.mode == Mode.STOPPING:
         head.request, trace.stage = Request.STOP, Stage.STOP

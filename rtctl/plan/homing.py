@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rtctl.control.plan import Plan
+from rtctl.control.plan import Grip, Plan
 from rtctl.plan import moves
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.draft import fitting_move
@@ -75,7 +75,7 @@ def coast(planned: Planned) -> Plan:
         gains[:, :, joints + np.array(planned.model.driven)] = _best_damping(planned)
     support = planned.cycle.support[[0, 0]]
     plan = Cycle(COAST_S, start, support, gains, COAST_S).plan(support, planned.limits)
-    plan.head.loose = 1
+    plan.head.loose = Grip.LOOSE
     return plan
 
 

@@ -12,6 +12,7 @@ from rtctl_drivers.conformance.findings import Finding, after_failure
 from rtctl_drivers.conformance.wire import check_host
 from rtctl_drivers.realtime import choose_placement
 from rtctl_drivers.registry import find_driver
+from rtctl_drivers.remote import Remote
 from rtctl_safety.errors import InputError, about
 
 
@@ -26,7 +27,7 @@ def check_driver(experiment: str | Path, *, armed: bool = False) -> list[Finding
         order = commission(planned, 0)
         kind, host = find_driver(order.settings["kind"]), DriverProcess(choose_placement(lockstep=False))
         try:
-            findings = check_class(kind, order)
+            findings = [] if kind is Remote else check_class(kind, order)
             if after_failure(findings):
                 return findings
             device = host.connect(planned, 0)

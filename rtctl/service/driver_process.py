@@ -13,13 +13,15 @@ from rtctl.service.child import Child
 from rtctl.service.rig import commission
 from rtctl.service.sensors import feeds, start_sensor
 from rtctl_drivers import handshake
-from rtctl_drivers.driver import Description
+from rtctl_drivers.driver import Commission, Description
+from rtctl_drivers.host import START_S
 from rtctl_drivers.realtime import Placement
-from rtctl_drivers.sockets import CONTROLLER, Address, open_socket
+from rtctl_drivers.remote import REMOTE, Remote
+from rtctl_drivers.sockets import CONTROLLER, Address, open_socket, open_watched
 from rtctl_drivers.supervisor import LOWERING_S
-from rtctl_safety.errors import RunError
+from rtctl_safety.errors import InputError, RunError
 
-START_S = 180.0  # a cold cache on a slow, busy machine
+REMOTE_S = 20.0  # a served driver listens again a few seconds after its last run
 SOCKET_PATH_BYTES = 60  # the folder's share of the 107 that an ipc:// path may have
 
 
@@ -29,7 +31,7 @@ class DriverProcess:
     def __init__(self, placement: Placement) -> None:
         self.child, self._placement = Child("driver", "rtctl_drivers"), placement
         self.sensors: list[Child] = []
-        self._folder, self._stop_time = "", 0.0
+        self._folder, self._stop_time, self.is_remote = "", 0.0, False
 
     def connect(self, planned: Runnable, seed: int) -> Description:
         setup, self._folder = planned.setup, _private_folder()
@@ -39,8 +41,11 @@ class DriverProcess:
         self.address = Address(f"ipc://{self._folder}/driver")
         if setup.link is not None:
             self.address = Address(setup.link.endpoint, str(setup.link.keys) if setup.link.keys else None)
+        order = commission(planned, seed)
+        if order.settings["kind"] == REMOTE:
+            return self._reach(order)
         places = {"address": astuple(self.address), "placement": self._placement, "runtime_folder": self._folder}
-        self.child.tell(places | {"sensors": reporting, "commission": commission(planned, seed).to_message()})
+        self.child.tell(places | {"sensors": reporting, "commission": order.to_message()})
         self.begin_waiting()
         with open_socket(self.address, CONTROLLER, zmq.REQ) as socket:
             return handshake.ask_description(socket, self.check_start)
@@ -54,11 +59,22 @@ class DriverProcess:
             self.check_start()
             time.sleep(0.002)
 
-    def check_start(self) -> None:
-        for child in (self.child, *self.sensors):
-            child.check()
-        if time.monotonic() - self._asked_at > START_S:
-            raise RunError(f"the driver did not answer at {self.address.endpoint} within {START_S:.0f} s")
+    def check_start(self, patience: float = START_S) -> None:
+        self.check()
+        for sensor in self.sensors:
+            sensor.check()
+        if time.monotonic() - self._asked_at > patience:
+            raise RunError(f"the driver did not answer at {self.address.endpoint} within {patience:.0f} s")
+
+    def check(self) -> None:
+        """Raises if the child has exited. A remote host shows that only by its silence."""
+        if not self.is_remote:
+            self.child.check()
+
+    @property
+    def refused(self) -> list[str] | None:
+        """What the system refused the host, once it has asked. A remote host reports that where it runs."""
+        return [] if self.is_remote else self.child.news.get("refused")
 
     def close(self) -> str | None:
         """Leaves the rig stopped. Returns what the device said if it failed."""
@@ -67,6 +83,24 @@ class DriverProcess:
             sensor.end(1.0)
         shutil.rmtree(self._folder, ignore_errors=True)
         return self.child.news.get("device_error") or None
+
+    def _reach(self, order: Commission) -> Description:
+        Remote.preview(order)
+        self.is_remote = True
+        self.child.dismiss()
+        self.begin_waiting()
+        experiment = {key: value for key, value in order.to_message().items() if key not in ("settings", "folder")}
+        with open_watched(self.address) as (socket, is_turned_away):
+
+            def check_peer() -> None:
+                if is_turned_away():
+                    raise InputError(
+                        f"link.keys: the driver at {self.address.endpoint} refused the link; "
+                        "both ends need keys from the same `rtctl keys` folder"
+                    )
+                self.check_start(REMOTE_S)
+
+            return handshake.ask_description(socket, check_peer, experiment)
 
 
 def _private_folder() -> str:

@@ -59,6 +59,28 @@ class Live:
         self.recorder = Recorder(rig, book.folder, setup, {"run": self.run, "simulated": device.simulated}, first_ticks)
 
     @property
+    def needs_commissioning(self) -> bool:
+        return not self._simulated
+
+    @property
+    def commissioning(self) -> dict[str, Any] | None:
+        """What the commissioning step found, once it has passed in this logbook."""
+        return self._book.fact("commissioning")
+
+    def note_commissioning(self, found: dict[str, Any]) -> None:
+        with self._book.transaction():
+            self._book.set_facts(commissioning=found)
+        self.log.info("commissioned", **found)
+
+    def pass_on_reset(self) -> None:
+        """`rtctl reset` runs while no driver does, so the device's own errors are cleared now, and only this once."""
+        if self._book.fact("device_may_reset"):
+            with self._book.transaction():
+                self._book.set_facts(device_may_reset=False)
+            if self.fault:
+                self.reset()
+
+    @property
     def mode(self) -> Mode:
         return Mode(self.recorder.last["trace"]["mode"])
 

@@ -1,10 +1,13 @@
 """Takes the rig through arming, the way to the start, a trial and the stop."""
 
+from typing import Any
+
 import numpy as np
 
 from rtctl.control.plan import Plan
 from rtctl.plan import homing
 from rtctl.plan.planner import Planned
+from rtctl.service.commissioning import Commissioning
 from rtctl.service.live import Live
 from rtctl_safety.compiled import Matrix, Record, Records, Vector
 from rtctl_safety.errors import InputError, RunError, about
@@ -41,8 +44,24 @@ class Pilot:
 
     def arm(self, table: Matrix) -> None:
         self._turns = 0.0
-        self._play(Event.ARM, first_move(self._planned, self._recorder.last, table))
+        move = first_move(self._planned, self._recorder.last, table)
+        if self._live.needs_commissioning:
+            steps = Commissioning(self._planned, self._live, self._pose_of(move))
+            steps.hold()
+            if not self._live.commissioning:
+                steps.nudge_each_joint()
+            steps.judge_gravity(self._play(Event.HOME, move))  # where it stood, it may have been resting on something
+        else:
+            self._play(Event.ARM, move)
         self._at_start = self._planned.returns
+
+    def commission(self, table: Matrix) -> dict[str, Any]:
+        move = first_move(self._planned, self._recorder.last, table)
+        steps = Commissioning(self._planned, self._live, self._pose_of(move))
+        steps.hold()
+        found = steps.nudge_each_joint()
+        self._recorder.perform(Event.STOP)
+        return found
 
     def go_to_start(self) -> None:
         if not self._at_start:
@@ -69,6 +88,11 @@ class Pilot:
             held = self._recorder.last["command"]["targets"]["value"]
             self._at_start = False
             self._play(Event.HOME, homing.move_to(self._planned, held, goal + self._turns))
+
+    def _pose_of(self, move: Plan) -> Vector:
+        """Where it begins. A coast begins anywhere."""
+        first = move.targets[0] if self._planned.returns else self._recorder.last["sample"]["readings"]
+        return first["value"].copy()
 
     def _play(self, event: Event, plan: Plan) -> Records:
         ticks = self._recorder.perform(event, plan)

@@ -72,14 +72,14 @@ class ProcessRig:
                 "lockstep": self._lockstep,
             }
         )
-        while not (self._arena.shared.desk.written and "refused" in self.loop.news.keys() & self.driver.news):
+        while not (self._arena.shared.desk.written and "refused" in self.loop.news and self._host.refused is not None):
             self._check_start()
             time.sleep(0.002)
         self._heard, self._waiting = time.monotonic(), True
         self._patience = 1.5 * LOCKSTEP_SILENCE_S if self._lockstep else SILENCE_S + 2 * limits.rig.watchdog
         if not self._lockstep and len(self._cores) > 1:
             os.sched_setaffinity(0, self._cores - {self._placement.core})
-        return list(dict.fromkeys(self.loop.news["refused"] + self.driver.news["refused"]))
+        return list(dict.fromkeys(self.loop.news["refused"] + self._host.refused))
 
     def order(self, event: Event, plan: Plan | None = None) -> None:
         if plan is not None:
@@ -93,7 +93,7 @@ class ProcessRig:
             self._heard, self._waiting = now, bool(ticks["trace"]["waiting"][-1])
             return ticks
         self.loop.check()
-        self.driver.check()
+        self._host.check()
         if now - self._heard > self._patience and not (self._lockstep and self._waiting):
             raise RunError(f"the loop process has not ticked for {now - self._heard:.1f} s")
         return ticks

@@ -7,6 +7,7 @@ from rtctl.plan.setup import Runnable
 from rtctl.simulation.runner import Runner
 from rtctl_drivers.driver import Commission, Description
 from rtctl_drivers.registry import find_driver
+from rtctl_drivers.remote import REMOTE
 from rtctl_safety.compiled import Records
 from rtctl_safety.errors import InputError
 from rtctl_safety.modes import Event
@@ -40,6 +41,10 @@ def commission(planned: Runnable, seed: int) -> Commission:
         raise InputError(f"the seed should be a whole number from 0, not {seed}")
     if setup.driver is None:
         raise InputError("there is no [driver] table, so there is nothing to run on")
+    if setup.driver["kind"] == REMOTE and setup.link is None:
+        raise InputError("a remote driver needs link.endpoint, where it is served")
+    if setup.driver["kind"] == REMOTE and setup.sensors:
+        raise InputError("sensors report to the driver's process, so [[sensors]] cannot go with a remote driver")
     watchdog = float(setup.limits.rig.watchdog)
     return Commission(setup.driver, str(setup.folder), setup.wanted, setup.first_pose, watchdog, seed)
 

@@ -56,6 +56,6 @@ def reset(logbook: str | Path) -> str | None:
         fault, latest = book.fact("latched_fault"), book.latest()
         if fault:
             with book.transaction():
-                book.set_facts(latched_fault=None)
+                book.set_facts(latched_fault=None, device_may_reset=True)
                 book.add_decision(Decision("reset", None, latest.active, latest.baseline, (fault,)))
         return fault

@@ -11,14 +11,13 @@ from rtctl.learn.learner import Learner
 from rtctl.learn.lesson import Lesson
 from rtctl.learn.vetting import vet_command
 from rtctl.logbook.entries import Trial
-from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
+from rtctl.service.arming import operator_consent, refuse_injection_on_hardware, require_fit_to_arm
 from rtctl.service.companions import OnStop
 from rtctl.service.events import Listener
 from rtctl.service.participation import plan_for_participant
 from rtctl.service.rig import commission
 from rtctl.service.session import Session
 from rtctl.service.wearable import WearableSession, check_wearable
-from rtctl_drivers.driver import Description
 from rtctl_drivers.registry import find_driver
 from rtctl_safety.errors import InputError, RunError, about
 
@@ -77,16 +76,12 @@ def run(
     if outcome_size(Path(experiment)) and measure_outcome is None:
         raise InputError(f"{experiment}: learning.outcome needs a terminal to ask at, or measure_outcome in Python")
 
-    def admit(device: Description) -> None:
-        if not (device.simulated or armed or (ask and ask("This is real hardware. Arm it and start moving?"))):
-            raise InputError("real hardware is armed only by an operator: answer yes at a terminal, or pass --armed")
-
     options: dict[str, Any] = {
         "lockstep": lockstep,
         "in_process": in_process,
         "seed": seed,
         "listener": listener,
-        "admit": admit,
+        "admit": operator_consent(armed, ask),
         "on_stop": on_stop,
     }
     if is_continuous(Path(experiment)):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from rtctl.learn.lesson import Lesson
 from rtctl.logbook.entries import Decision, Trial
@@ -91,6 +91,7 @@ class Session:
 
     def arm(self) -> None:
         """Power the rig and move it to the start. Nothing else arms it."""
+        self._live.pass_on_reset()
         self.connection.require_not_stopped()
         if self.mode == Mode.FAULTED:
             self._live.require_mode(Mode.HOLDING)
@@ -100,6 +101,14 @@ class Session:
                 self.visit.require_rested()
             self._live.prepare_to_arm()
             self._pilot.arm(self._study.active_table())
+
+    def commission(self) -> dict[str, Any]:
+        """Power the disabled rig where it stands, check signs, gravity and delay, and stop it again."""
+        self._live.pass_on_reset()
+        if self.mode != Mode.DISABLED:
+            raise RunError(f"fault: {self._live.fault}" if self._live.fault else "the rig is already armed")
+        self._live.prepare_to_arm()
+        return self._pilot.commission(self._study.active_table())
 
     def wait_for_rest(self) -> None:
         """Return when the participant has rested. A cap, a fault or a stop raises RunError without waiting."""

@@ -51,7 +51,7 @@ class Script:
 
 def served(*messages, device=DEVICE):
     socket = Script(*messages)
-    return await_limits(socket, device, lambda: not socket.waiting), socket.sent
+    return await_limits(socket, lambda _: device, lambda: not socket.waiting), socket.sent
 
 
 def refusal(message, device=DEVICE):
@@ -78,7 +78,7 @@ def live_driver(device):
         controller.connect("inproc://driver")
         with ThreadPoolExecutor(1) as pool:
             try:
-                yield controller, pool.submit(await_limits, driver, device, quitting.is_set)
+                yield controller, pool.submit(await_limits, driver, lambda _: device, quitting.is_set)
             finally:
                 quitting.set()
 

@@ -142,7 +142,7 @@ def test_a_command_that_is_not_finite_stops_the_rig_on_the_last_good_one(field, 
         {"time": 9 * PERIOD - 1.01 * WATCHDOG},
         *({"time": time} for time in NOT_FINITE),
         {"request": -1},
-        {"request": 5},
+        {"request": 6},
     ],
     ids=str,
 )

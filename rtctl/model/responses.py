@@ -1,0 +1,91 @@
+"""What a rig's first small movements say about its wiring. Torques are by driven joint, and rows by tick."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.integrate import cumulative_trapezoid
+
+from rtctl.model.dynamics import Model, Trajectory
+from rtctl_safety.compiled import Matrix, Vector
+
+CLEARLY = 0.45  # an explanation must leave less than this share of what is unexplained without it
+FEWEST_TICKS = 12  # for a fit of five numbers
+ADDS_GRAVITY = (
+    "the rig holds its own weight, so its device adds gravity itself: the driver must subtract it, "
+    'or the model\'s bodies must have gravcomp="1"'
+)
+LACKS_GRAVITY = (
+    "the rig needs about twice the model's gravity torque: the driver subtracts gravity that the device does not "
+    "add, or the model lacks a heavy load"
+)
+NO_GRAVITY = 'the rig sinks under its weight, but the model\'s gravcomp="1" says that the device carries it'
+
+
+class Response(NamedTuple):
+    times: Vector
+    positions: Matrix
+    commands: Matrix  # each in force from its row's time
+
+    def rows(self, index: slice) -> "Response":
+        return Response(*(table[index] for table in self))
+
+
+def reversed_sign(name: str) -> str:
+    return f"{name} moves against its command: the sign of its motor or of its encoder is reversed"
+
+
+def explain(model: Model, response: Response, weights: Vector, signs: bool) -> str | None:
+    """The wiring fault, if any, under which the commands give the torque that the motion took."""
+    times = response.times - response.times.mean()
+    curve = np.polyfit(times, response.positions, 2)
+    pose, commanded = response.positions.mean(axis=0, keepdims=True), response.commands.mean(axis=0)
+    taken = model.smooth_forces(Trajectory(pose, curve[1:2], 2 * curve[:1]))[0, model.driven]
+    weight, carried = weight_torques(model, pose[0])
+    given = {ADDS_GRAVITY: commanded + weight - carried, LACKS_GRAVITY: commanded - (weight - carried)}
+    given[NO_GRAVITY] = commanded - carried
+    for index, name in enumerate(model.mechanism.driven_names if signs else ()):
+        given[reversed_sign(name)] = np.where(np.arange(len(taken)) == index, -commanded, commanded)
+    misfits = {cause: float(np.linalg.norm(weights * (taken - torques))) for cause, torques in given.items()}
+    best = min(misfits, key=misfits.__getitem__)
+    return best if misfits[best] < CLEARLY * np.linalg.norm(weights * (taken - commanded)) else None
+
+
+def weight_torques(model: Model, pose: Vector) -> tuple[Vector, Vector]:
+    """What carrying the rig's weight takes, and the part of it that the model says the device supplies."""
+    bare, weightless = model.variant("bare"), model.variant("weightless")
+    bare.physics.body_gravcomp[:] = 0
+    weightless.physics.opt.gravity[:] = 0
+    whole, springs, needed = (variant.gravity(pose[None])[0] for variant in (bare, weightless, model))
+    return whole - springs, whole - needed
+
+
+def pulse_delay(model: Model, response: Response, command: int, longest: float) -> float | None:
+    """Dead time plus lag, from where the end of a torque pulse shows in the motion. None if it does not show.
+
+    Only the way out is fitted, on which friction is constant: M q = gain ∬ command(t - delay) + a parabola.
+    """
+    times, joint = response.times - response.times[0], model.driven[command]
+    away = np.abs(response.positions[:, joint] - response.positions[0, joint])
+    out = slice(int(np.argmax(away > 0.1 * away.max())), int(np.argmax(away)) + 1)
+    if out.stop - out.start < FEWEST_TICKS:
+        return None
+    mass = model.linearise(Trajectory(response.positions[:1], *np.zeros((2, 1, response.positions.shape[1])))).mass
+    moved = (response.positions[out] - response.positions[0]) @ mass[0, joint]
+    extra = response.commands[:, command] - response.commands[0, command]
+    impulse = np.append(0.0, np.cumsum(extra[:-1] * np.diff(times)))
+    pushed, delays = cumulative_trapezoid(impulse, times, initial=0), np.linspace(0, longest, 201)
+    misfits = np.empty(len(delays))
+    for index, delay in enumerate(delays):
+        terms = np.column_stack([np.interp(times[out] - delay, times, pushed), np.vander(times[out], 3)])
+        fit = np.linalg.lstsq(terms, moved)[0]
+        misfits[index] = np.linalg.norm(moved - terms @ fit) if fit[0] > 0 else np.inf
+    best = int(np.argmin(misfits))
+    rivals = misfits[np.abs(delays - delays[best]) > 0.25 * longest]
+    return float(delays[best]) if misfits[best] < CLEARLY * rivals.min() else None
+
+
+def step_delay(response: Response, command: int, joint: int) -> float:
+    """How long after its target a servo is half-way out."""
+    tables = response.commands[:, command], response.positions[:, joint]
+    asked, reached = (np.abs(table - table[0]) for table in tables)
+    return float(np.diff(response.times[[np.argmax(away > 0.5 * away.max()) for away in (asked, reached)]])[0])

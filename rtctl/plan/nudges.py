@@ -1,0 +1,74 @@
+"""The plans of commissioning: hold the rig where it stands, and nudge one joint."""
+
+import math
+
+import numpy as np
+
+from rtctl.control.plan import SETTLE_S, WARY_SHARE, Grip, Plan
+from rtctl.plan import moves
+from rtctl.plan.cycle import Cycle
+from rtctl.plan.feasibility import Envelope
+from rtctl.plan.homing import MOVE_ROWS
+from rtctl.plan.limits import command_scale, usual_bandwidth
+from rtctl.plan.planner import Planned
+from rtctl_safety.compiled import Matrix, Vector
+
+SETTLING = 6.0  # time constants of the hold
+VISIBLE = 0.01  # of the tracking limit
+PULSE_GAIN = 0.43  # a pulse of one time constant moves a held joint this share of what a lasting torque would
+GENTLE = 0.1  # of the velocity limit
+
+
+class Nudges:
+    """Arrays are by command. In torque mode a nudge is a short pulse, and in position mode a step out and back."""
+
+    def __init__(self, planned: Planned, pose: Vector) -> None:
+        experiment, model, limits = planned.experiment, planned.model, planned.limits
+        self._planned, self._pose, self._period = planned, pose, experiment.period
+        self.is_torque, joints = experiment.mode == "torque", limits.measured[model.driven]
+        self.bandwidth = min(usual_bandwidth(experiment), experiment.feedback.bandwidth_rad_s or math.inf)
+        self.directions = np.where((planned.start - pose)[model.driven] < 0, -1.0, 1.0)  # that way is known to be free
+        self._rest = Envelope(model, limits).feedforward(moves.rest(pose, 2), self._period)[0]
+        self._gains = np.zeros((2, len(model.driven), 2 * len(pose)))
+        self.visible = np.minimum(VISIBLE * joints["tracking"], 0.4 * GENTLE * joints["speed"] / self.bandwidth)
+        self._smallest, self._largest = 2 * self.visible, 0.5 * WARY_SHARE * joints["tracking"]
+        if self.is_torque:
+            inertia = model.driven_inertia(pose[None])[0]
+            self._gains[:, :, model.driven] = self.bandwidth**2 * inertia
+            self._gains[:, :, len(pose) + np.array(model.driven)] = math.sqrt(2) * self.bandwidth * inertia
+            compliance = PULSE_GAIN * np.diag(np.linalg.inv(inertia)) / self.bandwidth**2
+            self._largest = WARY_SHARE * command_scale(limits)
+            self.visible = np.minimum(self.visible, 0.25 * compliance * self._largest)
+            self._smallest = 1.5 * self.visible / compliance
+
+    def sizes(self, command: int) -> list[float]:
+        """Rising so slowly that the one which beats friction does not throw the joint."""
+        sizes = [float(self._smallest[command])]
+        while sizes[-1] < self._largest[command]:
+            sizes.append(min(1.5 * sizes[-1], sizes[-1] + 2 * sizes[0], float(self._largest[command])))
+        return sizes
+
+    def hold(self) -> Plan:
+        return self._plan(np.zeros((self._rows(SETTLING), len(self._rest))), SETTLE_S)
+
+    def nudge(self, command: int, size: float) -> Plan:
+        shape = np.ones(self._rows(1.0))
+        if not self.is_torque:
+            speed = GENTLE * self._planned.limits.commanded["rise"][command]
+            ramp = np.linspace(0, 1, 1 + math.ceil(size / speed / self._period))[1:]
+            shape = np.concatenate([ramp, np.ones(self._rows(SETTLING)), ramp[::-1]])
+        extra = np.zeros((1 + len(shape) + self._rows(SETTLING), len(self._rest)))
+        extra[1 : 1 + len(shape), command] = self.directions[command] * size * shape
+        return self._plan(extra, self._rows(1.0) * self._period)
+
+    def _rows(self, time_constants: float) -> int:
+        return math.ceil(time_constants / self.bandwidth / self._period)
+
+    def _plan(self, extra: Matrix, settle: float) -> Plan:
+        stride = math.ceil(len(extra) / MOVE_ROWS)
+        extra = extra[::stride]
+        still, step = moves.rest(self._pose, len(extra)), stride * self._period
+        support = np.tile(self._rest, (len(extra), 1))
+        plan = Cycle(step, still, support, self._gains, step).plan(support + extra, self._planned.limits)
+        plan.head.loose, plan.head.settle = Grip.WARY, settle
+        return plan
