@@ -144,9 +144,7 @@ def learn(bench: Bench) -> bool:
     packets, trials = bench.packets(), [trial for trial in json.loads(printed)["trials"] if trial["valid"]]
     cut, times = trials[0]["rms_error"] / trials[5]["rms_error"], answer_times(packets)
     prompt, reflexes = np.mean(times <= DEADLINE_S), bench.server_log.count("discontinuity")
-    print(
-        f"error cut {cut:.1f} times by trial 5; largest step {largest_step(packets):.3f} N m; {reflexes} reflexes"
-    )
+    print(f"error cut {cut:.1f} times by trial 5; steps up to {largest_step(packets):.3f} N m; {reflexes} reflexes")
     print(f"{prompt:.3%} of {len(times)} cycles answered within 300 µs; median {1e6 * np.median(times):.0f} µs")
     return bool(cut >= 10 and prompt >= 0.999 and not reflexes)
 
