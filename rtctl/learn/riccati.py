@@ -105,7 +105,7 @@ class _Interior:
         Solving for a step from there, and not for the new point, lets later steps mend the rounding of earlier ones.
         """
         stages, states = self._stages, states_of(self._stages, self._point)
-        by_states = self._linear + stages.diagonal * states + np.matvec(stages.costs[stages.cost_of], states)
+        by_states = self._linear + stages.diagonal * states + _times_costs(stages, states)
         return by_states, self._point * np.append(0 * stages.change_cost, stages.change_cost)
 
     def _newton(
@@ -129,6 +129,15 @@ def _reach(slacks: Matrix, slack_step: Matrix, multipliers: Matrix, multiplier_s
             if values[index] + reach * steps[index] < 0.0:
                 reach = -values[index] / steps[index]
     return min(reach, 1.0 / TO_BOUNDARY)
+
+
+@solver
+def _times_costs(stages: Stages, states: Matrix) -> Matrix:
+    """Gathering each stage's matrix first, for one product, would take longer than the products."""
+    products = np.empty_like(states)
+    for stage in range(len(states)):
+        np.dot(stages.costs[stages.cost_of[stage]], states[stage], products[stage])
+    return products
 
 
 @solver
