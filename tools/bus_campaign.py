@@ -21,7 +21,7 @@ import psutil
 import rtctl
 from tools.emulators.examples import EXAMPLES, Emulator, emulate, garble
 
-TRIALS, SWINGING_RAD_S, AT_REST_RAD_S, WATCH_S = 6, 1.5, 0.1, 8.0
+TRIALS, SWINGING_RAD_S, AT_REST_RAD_S, WATCH_S = 6, 1.5, 0.1, 1.0
 BLOWS = ("cut", "unplug", "corrupt", "kill-loop", "kill-driver")
 
 
@@ -69,7 +69,7 @@ def survive(blow: str, experiment: Path, emulator: Emulator, holds: bool) -> boo
         time.sleep(0.002)
     strike(blow, emulator, run.pid)
     began, pose, rows = emulator.clock(), emulator.data.qpos[0], []
-    while (now := emulator.clock() - began) < WATCH_S:
+    while (now := emulator.clock() - began) < WATCH_S or run.poll() is None:
         emulator.catch_up()
         pushing = max(abs(actuator.applied) for actuator in emulator.actuators.values())
         rows.append((now, pushing, emulator.data.qpos[0] - pose, emulator.data.qvel[0]))

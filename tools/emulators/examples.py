@@ -21,11 +21,21 @@ Emulator = CanMotors | Servos
 
 
 def emulate(example: str, folder: Path, keys: Mapping[str, Any] | None = None) -> tuple[Path, Emulator]:
-    """Copy the example into `folder` with its port changed, and its dotted `keys`; None removes one."""
+    """Copy the example into `folder`, with these keys changed and the emulator's port for its own."""
     source = EXAMPLES[example]
-    shutil.copytree(source.parent, folder, dirs_exist_ok=True)
-    experiment = tomllib.loads(source.read_text())
-    for key, value in (keys or {}).items():
+    path = shutil.copytree(source.parent, folder, dirs_exist_ok=True) / source.name
+    experiment = rewrite(path, keys or {})
+    kind = CanMotors if example == "can" else Servos
+    emulator = kind(folder / experiment["model"]["file"], experiment["driver"]["joints"])
+    slcan = {"driver.interface": "slcan", "driver.channel": emulator.port, "driver.options.sleep_after_open": 0}
+    rewrite(path, slcan if example == "can" else {"driver.port": emulator.port})
+    return path, emulator
+
+
+def rewrite(path: Path, keys: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys are dotted, and None removes one."""
+    experiment = tomllib.loads(path.read_text())
+    for key, value in keys.items():
         *tables, last = key.split(".")
         table = experiment
         for name in tables:
@@ -33,16 +43,8 @@ def emulate(example: str, folder: Path, keys: Mapping[str, Any] | None = None) -
         table[last] = value
         if value is None:
             del table[last]
-    driver, model = experiment["driver"], folder / experiment["model"]["file"]
-    emulator: Emulator
-    if example == "can":
-        emulator = CanMotors(model, driver["joints"])
-        driver |= {"interface": "slcan", "channel": emulator.port, "options": {"sleep_after_open": 0}}
-    else:
-        emulator = Servos(model, driver["joints"])
-        driver["port"] = emulator.port
-    (folder / source.name).write_text(tomli_w.dumps(experiment))
-    return folder / source.name, emulator
+    path.write_text(tomli_w.dumps(experiment))
+    return experiment
 
 
 def garble(reply: bytes) -> bytes:

@@ -1,6 +1,8 @@
 """A python-can bus whose every wait is bounded."""
 
+import hashlib
 import select
+import socket
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -17,9 +19,11 @@ class Bus:
     def __init__(self, settings: CanSettings, patience: float) -> None:
         self._patience = patience
         options: dict[str, Any] = {**settings.options, "bitrate": settings.bitrate, "ignore_config": True}
+        self._claim = _claim(settings)
         try:
             self._bus = can.Bus(settings.channel, settings.interface, **options)
         except (can.CanError, OSError, ValueError, TypeError) as error:
+            self._claim.close()
             cause = error.__cause__ or error
             raise InputError(
                 f"driver.channel: cannot open {settings.channel} on {settings.interface}: {cause}"
@@ -51,7 +55,8 @@ class Bus:
                 return
 
     def close(self) -> None:
-        self._bus.shutdown()
+        with self._claim:
+            self._bus.shutdown()
 
     def _is_readable(self) -> bool:
         return bool(select.select([self._descriptor], [], [], 0)[0])
@@ -61,6 +66,20 @@ class Bus:
             return self._bus.recv(seconds)
         except (ValueError, IndexError):  # a serial adapter's line was garbled
             return None
+
+
+def _claim(settings: CanSettings) -> socket.socket:
+    """Anyone may open a CAN bus, and a second driver would switch off the motors that the first is holding.
+
+    The kernel frees an abstract socket's name when its owner dies, and leaves no file behind.
+    """
+    claim, name = socket.socket(socket.AF_UNIX), f"{settings.interface} {settings.channel}"
+    try:
+        claim.bind("\0rtctl-can-" + hashlib.sha256(name.encode()).hexdigest())
+    except OSError as error:
+        claim.close()
+        raise InputError(f"driver.channel: another rtctl is using {settings.channel}") from error
+    return claim
 
 
 def _is_sound(frame: can.Message) -> bool:

@@ -1,0 +1,48 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.buses.stepped import Bench, SteppedRig
+from tools.campaign_rig import plan
+from tools.emulators.examples import emulate
+
+
+@pytest.fixture
+def emulated(tmp_path):
+    """Makes an example's experiment, and its running emulator, whose clock stands still."""
+    with ExitStack() as stack:
+
+        def make(example, keys=None):
+            experiment, emulator = emulate(example, tmp_path, keys)
+            emulator.clock = lambda: 0.0
+            return experiment, stack.enter_context(emulator)
+
+        yield make
+
+
+@pytest.fixture
+def opened(emulated):
+    """Makes a `Bench`. `before` may change the emulator before the driver opens it."""
+    with ExitStack() as stack:
+
+        def make(example, keys=None, before=lambda emulator: None):
+            experiment, emulator = emulated(example, keys)
+            before(emulator)
+            bench = Bench(plan(experiment), emulator)
+            stack.callback(bench.driver.close)
+            return bench
+
+        yield make
+
+
+@pytest.fixture
+def stepped(emulated, monkeypatch):
+    """Makes an experiment whose sessions run on a `SteppedRig`."""
+
+    def make(example, keys=None):
+        experiment, emulator = emulated(example, keys)
+        rig = SteppedRig(emulator)
+        monkeypatch.setattr("rtctl.service.session.ProcessRig", lambda lockstep: rig)
+        return experiment, emulator, rig
+
+    return make
