@@ -67,6 +67,9 @@ def survive(blow: str, experiment: Path, emulator: Emulator, holds: bool) -> boo
     run = start("run", experiment, "--logbook", experiment.parent / "book", "--trials", TRIALS)
     while emulator.data.qvel[0] < SWINGING_RAD_S and run.poll() is None:
         time.sleep(0.002)
+    if run.poll() is not None or not emulator.data.qfrc_applied.any():
+        print("  the run ended before the blow:", run.communicate()[0])
+        return False
     strike(blow, emulator, run.pid)
     began, pose, rows = emulator.clock(), emulator.data.qpos[0], []
     while (now := emulator.clock() - began) < WATCH_S or run.poll() is None:
@@ -76,7 +79,7 @@ def survive(blow: str, experiment: Path, emulator: Emulator, holds: bool) -> boo
         time.sleep(0.002)
     times, torques, travel, speeds = np.array(rows).T
     limp_at, rest = times[torques > 0].max(initial=0), np.argmax(np.abs(speeds) < AT_REST_RAD_S)
-    print("  " + run.communicate()[0].strip().splitlines()[-1])
+    print(*(f"  {line}" for line in run.communicate()[0].splitlines()[-2:]), sep="\n")
     ending = "holds" if torques[-1] else f"limp from {limp_at:.3f} s"
     print(f"  first at rest after {times[rest]:.3f} s and {travel[rest]:.3f} rad; {ending}")
     is_latched = run.returncode == 1 and bool(rtctl.status(experiment.parent / "book")["latched_fault"])
@@ -92,7 +95,8 @@ def run_case(example: str, case: str) -> bool:
         experiment, emulator = emulate(example, Path(folder))
         with emulator:
             with contextlib.suppress(PermissionError):  # a real device does not wait for this computer's scheduler
-                os.sched_setscheduler(emulator.thread_id, os.SCHED_FIFO, os.sched_param(50))
+                for thread in (0, emulator.thread_id):  # both, as they share the interpreter's lock
+                    os.sched_setscheduler(thread, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(50))
             if case in BLOWS:
                 return survive(case, experiment, emulator, holds=example == "position")
             return learn(experiment) if case == "learn" else check(experiment)
