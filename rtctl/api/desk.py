@@ -97,7 +97,7 @@ class Desk:
         if request.trial != question["trial"]:
             raise InputError(f"The question is about trial {question['trial']}, not {request.trial}")
         if request.do == "outcome" and len(request.values) != question["count"]:
-            raise InputError(f"The outcome has {question['count']} numbers, not {len(request.values)}")
+            raise InputError(f"The outcome's count of numbers should be {question['count']}, not {len(request.values)}")
         self._work.answer(request.values if request.do == "outcome" else request.do == "approve")
 
     def _hand_to(self, client: str) -> None:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import rtctl
 from rtctl.api.desk import Desk
 from rtctl.api.requests import Request
+from rtctl.api.telemetry import RECENT_S
 from rtctl.api.work import Work
 from rtctl.config.examples import example
 from rtctl_safety.modes import Mode
@@ -139,3 +141,74 @@ def test_a_wearable_walks_rolls_back_and_keeps_a_promoted_baseline(tmp_path):
         assert {trial.command for trial in session.book.trials(first) if trial.valid} == {0}
     with rtctl.WearableSession(example("ankle/walk.toml"), tmp_path / "book", in_process=True) as session:
         assert (session.gait.gates[0].baseline == promoted).all()
+
+
+def test_a_pause_lets_the_trial_finish_and_starts_no_other(open_session):
+    with open_session() as session:
+        operator = operate(open_session, session)
+        with pytest.raises(rtctl.RunError, match="Nothing is running"):
+            operator.ask("pause")
+
+        def pause_in_the_trial(event):
+            operator.work.notice(event)
+            if event["event"] == "trial started":
+                operator.ask("pause")
+
+        operator.do("arm")
+        open_session.heard[0] = pause_in_the_trial
+        operator.do("run", trials=5)
+        assert [trial.valid for trial in session.book.trials()] == [True]
+        assert (session.mode, session.book.latest().active) == (Mode.HOLDING, 1)
+        open_session.heard[0] = operator.work.notice
+        operator.do("run", trials=2)
+        assert session.book.next_trial() == 3
+
+
+def test_a_pause_lets_go_of_a_wearer(tmp_path):
+    def pause_after_a_cycle(event):
+        if event["event"] == "trial" and event["index"] == 0:
+            operator.ask("pause")
+
+    walk = example("ankle/walk.toml")
+    with rtctl.WearableSession(walk, tmp_path / "book", in_process=True, listener=pause_after_a_cycle) as session:
+        operator = Operator(session)
+        operator.do("run", trials=9)
+        assert (session.live.mode, session.live.fault, operator.work.message) == (Mode.DISABLED, None, None)
+        assert sum(trial.valid for trial in session.book.trials()) == 1
+
+
+def test_an_outcome_is_asked_for_and_only_a_fitting_one_is_learned_from(open_session):
+    aim = {"site": "tool", "time_s": 0.3, "target": [-0.2], "sensitivity": [[1, 0, 0, 0, 0, 0]]}
+    with open_session({"learning.outcome": aim}) as session, ThreadPoolExecutor(1) as pool:
+        operator = operate(open_session, session)
+
+        def answer():
+            try:
+                assert until(lambda: operator.desk.state()["question"]) == {"kind": "outcome", "trial": 0, "count": 1}
+                for action, more, words in [
+                    ("run", {}, "An outcome is needed"),
+                    ("approve", {"trial": 0}, "No update is waiting"),
+                    ("outcome", {"trial": 1, "values": [0.0]}, "about trial 0"),
+                    ("outcome", {"trial": 0, "values": [0.0, 0.0]}, "should be 1, not 2"),
+                ]:
+                    with pytest.raises((rtctl.RunError, rtctl.InputError), match=words):
+                        operator.ask(action, **more)
+            finally:
+                operator.ask("outcome", trial=0, values=[-0.19])
+
+        answered = pool.submit(answer)
+        operator.do("arm")
+        operator.do("run")
+        answered.result()
+        assert session.book.latest().figures["outcome"] == [-0.19]
+
+
+def test_recent_frames_are_bounded_by_time_however_long_each_is(open_session):
+    with open_session() as session:
+        operator = operate(open_session, session)
+        operator.do("arm")
+        for _ in range(12):
+            session.run_trial()
+            operator.desk.telemetry.frame()
+        ends = [frame["time"][-1] for frame in operator.ask("recent")]
+        assert RECENT_S / 2 < ends[-1] - ends[0] <= RECENT_S < session.live.time / 1.5

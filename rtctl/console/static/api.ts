@@ -58,6 +58,7 @@ export interface About {
   experiment: string;
   logbook: string;
   continuous: boolean;
+  sensor_noise: number | null;
   simulated: boolean | null;
   period_s: number;
   watchdog_s: number;

@@ -54,7 +54,7 @@ export function wireControls(link) {
       return false;
     }
   };
-  /** @param {string} id @param {string} field @param {(text: string) => object} read */
+  /** @param {string} id @param {string} field @param {(text: string) => object | null} read */
   const wireForm = (id, field, read) =>
     byId(id).addEventListener("submit", async (event) => {
       event.preventDefault();
@@ -63,10 +63,13 @@ export function wireControls(link) {
   for (const [id, action] of Object.entries(ACTIONS)) byId(id).onclick = () => attempt(id, action, details(link, id));
   byId("control").onclick = () => attempt("control", holdsControl(link) ? "release_control" : "take_control", {});
   wireForm("note", "note-text", (text) => ({ text }));
-  wireForm("outcome", "outcome-values", (text) => ({
-    trial: link.state?.question?.trial,
-    values: text.trim().split(/\s+/).map(Number),
-  }));
+  wireForm("outcome", "outcome-values", (text) => {
+    const words = text.trim().split(/\s+/);
+    const odd = words.find((word) => !word || !Number.isFinite(Number(word)));
+    if (odd === undefined) return { trial: link.state?.question?.trial, values: words.map(Number) };
+    complain(`“${odd}” is not a number. Write decimals with a point, and put spaces between numbers.`);
+    return null;
+  });
 }
 
 /** @param {Link} link */
@@ -91,5 +94,6 @@ export function showControls(link) {
   input("note-text").placeholder = refusal(link, "note") ?? "What happened?";
   const question = state?.question;
   byId("outcome").hidden = question?.kind !== "outcome";
-  if (question?.kind === "outcome") input("outcome-values").placeholder = `${question.count} numbers, with spaces`;
+  if (question?.kind !== "outcome") return;
+  input("outcome-values").placeholder = question.count > 1 ? `${question.count} numbers, with spaces` : "One number";
 }

@@ -26,6 +26,7 @@ export class Learning {
       [{ label: "measured", ink: INK.blue, dots: trials.length < 200, joined: true }, errors(true)],
       [{ label: "filtered", ink: INK.green, joined: true }, figure("achieved_error")],
       [{ label: "noise floor", ink: INK.amber, dashed: true, joined: true }, figure("noise_floor")],
+      [{ label: "sensor noise", ink: INK.amber, dashed: true }, trials.map(() => about.sensor_noise)],
       [{ label: "invalid", ink: INK.red, dots: true, joined: false }, errors(false)],
     ];
     const shown = curves.filter(([, values]) => values.some(Boolean));
@@ -71,7 +72,7 @@ function rows({ index, rms_error, metrics }, figures, unit) {
   const unwarped = leg ? `${leg} leg's event, ${duration_s?.toFixed(2)} s cycle` : "on the clock";
   const warp = alignment && `shift ${quantity(alignment.shift_s, "s")}, tempo ${alignment.tempo.toFixed(3)}`;
   return [
-    [`Trial ${index}`, quantity(rms_error, unit)],
+    [`Error of ${leg ? "cycle" : "trial"} ${index}`, quantity(rms_error, unit)],
     ...(figures.predicted_error == null ? [] : [["Forecast, filtered", `${now} → ${next}`]]),
     ...(figures.step_share == null ? [] : [["Trust region used", percent(figures.step_share)]]),
     ["Alignment", warp ?? unwarped],

@@ -18,6 +18,7 @@ export const INK = {
   faint: "#55647c",
 };
 const AXIS = { stroke: "#93a0b4", font: "10px Inter, system-ui, sans-serif", ticks: { show: false }, gap: 3 };
+const NARROWEST = 0.08; // a vertical axis's span, over the size of its values
 const GRID = { stroke: "#212a38", width: 1 };
 
 export class Plot {
@@ -73,14 +74,17 @@ export class Plot {
   #options(lines) {
     const { log, whole, x = " s", y = (value) => quantity(value, this.unit) } = this.#style;
     /** @type {uPlot.Scale} */
-    const counted = { range: (_, low, high) => [low - 0.4, Math.max(high, low + 4) + 0.4] };
+    const counted = { range: (plot) => [-0.4, Math.max(plot.data[0].length - 1, 4) + 0.4] };
     const steps = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 1e5, 1e6];
     return {
       ...this.#size,
       padding: [8, 12, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false } },
-      scales: { x: { time: false, ...(whole ? counted : {}) }, y: log ? { distr: 3, range: wholeDecades } : {} },
+      scales: {
+        x: { time: false, ...(whole ? counted : {}) },
+        y: log ? { distr: 3, range: wholeDecades } : { range: legible },
+      },
       axes: [
         { ...AXIS, grid: GRID, size: 20, values: (_, at) => at.map((n) => n + x), ...(whole ? { incrs: steps } : {}) },
         {
@@ -115,6 +119,13 @@ function series(line) {
     points: { show: Boolean(line.dots), size: 5, fill: line.ink },
     ...(line.joined === false ? { paths: () => null } : {}),
   };
+}
+
+/** Wide enough that labels of three digits differ. @type {uPlot.Range.Function} */
+function legible(_, low, high) {
+  if (low === null) return [null, null];
+  const lack = Math.max(0, NARROWEST * Math.abs(high) - (high - low));
+  return uPlot.rangeNum(low - lack / 2, high + lack / 2, 0.1, true);
 }
 
 /** @type {uPlot.Range.Function} */

@@ -13,6 +13,7 @@ export class Stage {
   #scene = new three.Scene();
   #camera = new three.PerspectiveCamera(2 * HALF_VIEW);
   /** @type {Values} */ #shown = [];
+  #reach = 0; // the radius around the camera's target that is in view
   #figures;
   #orbit;
 
@@ -38,21 +39,32 @@ export class Stage {
     this.#figures[0].pose(solid);
     this.#figures[1]?.pose(ghost);
     if (this.#figures[1]) this.#figures[1].root.visible = !ghost.includes(null);
-    if (!shown.length) this.#frame();
+    const box = new three.Box3().setFromObject(this.#figures[0].root);
+    if (!box.isEmpty()) this.#keepInView(box);
     this.#render();
   }
 
-  #frame() {
-    const box = new three.Box3().setFromObject(this.#figures[0].root);
-    if (box.isEmpty()) return;
+  /** The camera only ever backs away, so a swing does not make it pump. @param {three.Box3} box */
+  #keepInView(box) {
     const { center, radius } = box.getBoundingSphere(new three.Sphere());
-    center.lerp(new three.Vector3(0, 0, center.z), BASE_PULL);
+    if (!this.#reach) this.#frame(center, radius, box.min.z);
+    const [target, reach] = [this.#orbit.target, center.distanceTo(this.#orbit.target) + radius];
+    if (reach <= this.#reach) return;
+    this.#camera.position.lerp(target, 1 - reach / this.#reach);
+    this.#reach = reach;
+    this.#orbit.update();
+  }
+
+  /** @param {three.Vector3} middle @param {number} radius @param {number} bottom */
+  #frame(middle, radius, bottom) {
+    const center = middle.clone().lerp(new three.Vector3(0, 0, middle.z), BASE_PULL);
     const floor = new three.GridHelper(3 * radius, 12, 0x3a475c, 0x273141).rotateX(Math.PI / 2);
-    floor.position.set(center.x, center.y, box.min.z);
+    floor.position.set(center.x, center.y, bottom);
     this.#scene.add(floor);
-    const distance = (1.15 * radius) / Math.sin((HALF_VIEW * Math.PI) / 180);
+    this.#reach = 1.15 * radius;
+    const distance = this.#reach / Math.sin((HALF_VIEW * Math.PI) / 180);
     this.#camera.position.set(0.55, -1, 0.42).setLength(distance).add(center);
-    Object.assign(this.#camera, { near: distance / 20, far: distance * 20 }).updateProjectionMatrix();
+    Object.assign(this.#camera, { near: distance / 20, far: distance * 100 }).updateProjectionMatrix();
     this.#orbit.target.copy(center);
     this.#orbit.update();
   }

@@ -12,6 +12,7 @@ const SVG = "http://www.w3.org/2000/svg";
 export function showTree({ commands, decisions, trials }, unit) {
   const { active, baseline } = decisions[decisions.length - 1];
   const errors = new Map(trials.filter((trial) => trial.valid).map((trial) => [trial.command, trial.rms_error]));
+  const tried = new Set(trials.map((trial) => trial.command));
   const shown = commands.filter(({ id }) => id >= commands.length - SHOWN || id === active || id === baseline);
   /** @type {Map<number, {x: number, y: number, taken?: boolean}>} */ const places = new Map();
   let [rows, width, path] = [0, 0, ""];
@@ -26,7 +27,8 @@ export function showTree({ commands, decisions, trials }, unit) {
       path += `M${start} ${from.y + RADIUS}C${bend} ${from.y + RADIUS} ${bend} ${y + RADIUS} ${x} ${y + RADIUS}`;
     }
     const roles = [id === baseline && "baseline", id === active && "next"].filter(Boolean).join(", ");
-    const caption = `${errors.has(id) ? quantity(errors.get(id), unit) : "not run"}\n${roles}`;
+    const unscored = tried.has(id) ? "invalid" : "not run";
+    const caption = `${errors.has(id) ? quantity(errors.get(id), unit) : unscored}\n${roles}`;
     const node = make("button", { className: "node", title: origin, value: String(id) }, String(id));
     node.append(make("small", {}, caption));
     node.dataset.tone = id === active ? "good" : id === baseline ? "warn" : "";
