@@ -1,6 +1,6 @@
 /* The yardstick: both ends of a round trip that do nothing but call libzmq.
  *
- *   bench_round_trip loop|driver ENDPOINT SAMPLE_BYTES COMMAND_BYTES TICKS PERIOD_NS
+ *   echo loop|driver ENDPOINT SAMPLE_BYTES COMMAND_BYTES TICKS PERIOD_NS
  *
  * The driver prints each round trip in seconds. libzmq is declared here because pyzmq ships it without headers.
  */

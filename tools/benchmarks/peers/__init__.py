@@ -1,0 +1,1 @@
+"""Programs that rtctl is measured beside. Those that need other libraries declare them, and get their own."""

@@ -1,0 +1,42 @@
+"""Period error.
+
+How far the time between two ticks is from 1 ms. rtctl's are the driver's sample times in real trials of the demo,
+learning included. The peers' loops have nothing to do, and run on the same core at the same priority, in turns.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from rtctl_safety.compiled import Vector
+from tools.benchmarks.page import percentile, spread, table, targets
+from tools.benchmarks.recorded import SETTLING_TICKS, read_timing, run_for
+from tools.benchmarks.run import Run, Samples, require_agreement
+
+PERIOD_S, OURS = 0.001, "rtctl"
+
+
+def measure(run: Run) -> Samples:
+    periods: dict[str, list[Vector]] = defaultdict(list)
+    for _ in range(run.pick(2, 1)):
+        run_for(run.swing(), logbook := run.new_logbook(), 1.0)
+        periods[OURS].append(np.diff(read_timing(logbook).time))
+        ticks = run.pick(2500, 300) + SETTLING_TICKS
+        for name, times in run.ask_peer("rate_limiters", real_time=True, period=PERIOD_S, ticks=ticks).items():
+            periods[name].append(np.diff(times[SETTLING_TICKS:]))
+            require_agreement(f"the periods of {name} and rtctl", abs(np.mean(periods[name]) / PERIOD_S - 1), 0.15)
+    return {name: np.concatenate(rounds) for name, rounds in periods.items()}
+
+
+def report(samples: Samples) -> Iterator[str]:
+    errors = {name: np.abs(periods - PERIOD_S) for name, periods in samples.items()}
+    yield table(
+        ("Loop", "Median, µs", "p99", "p99.9", "Worst", "Mean rate, Hz", "Ticks"),
+        (
+            (name, *spread(error, 1e6, 50, 99, 99.9, 100), 1 / samples[name].mean(), len(error))
+            for name, error in errors.items()
+        ),
+    )
+    share = percentile(errors.pop(OURS), 99) / min(percentile(error, 99) for error in errors.values())
+    yield targets(("p99 at most 0.25 of the best peer's", share, share <= 0.25))

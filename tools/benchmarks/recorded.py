@@ -1,0 +1,68 @@
+"""Real-time runs, and the timing that their logbooks recorded."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import rtctl
+from rtctl.logbook.book import Logbook
+from rtctl.logbook.segment import read_segment
+from rtctl_safety.compiled import Vector
+from rtctl_safety.modes import Mode
+
+SETTLING_TICKS = 100
+
+
+class Timing(NamedTuple):
+    """For each tick of an armed rig."""
+
+    time: Vector
+    round_trip: Vector  # endless where the answer missed its deadline
+    in_trial: Vector
+    lost: int  # samples that the driver sent and the logbook lacks
+    period: float
+    refused: str
+
+    @property
+    def late_share(self) -> float:
+        """Of the ticks that were due, those that were skipped or not answered in time."""
+        due = round((self.time[-1] - self.time[0]) / self.period) + 1
+        return 1 - np.count_nonzero(np.isfinite(self.round_trip)) / due
+
+    @property
+    def period_errors(self) -> Vector:
+        return np.abs(np.diff(self.time) - self.period)
+
+
+def read_timing(logbook: Path) -> Timing:
+    with Logbook.open(logbook) as book:
+        period, refused = float(book.fact("limits")["rig"]["period"]), book.runs()[-1]["refused"]
+        segments = (segment for entry in book.files() if (segment := read_segment(logbook, entry)))
+        parts = [(part.ticks["sample"]["head"].copy(), part.ticks["trace"]["mode"].copy()) for part in segments]
+    heads, modes = map(np.concatenate, zip(*parts, strict=True))
+    _, order = np.unique(heads["sequence"], return_index=True)
+    armed = np.flatnonzero(np.isin(modes[order], (Mode.HOMING, Mode.HOLDING, Mode.RUNNING)))
+    order = order[armed[SETTLING_TICKS] : armed[-1]]
+    heads, steps = heads[order], np.diff(heads["sequence"][order])
+    # Each sample carries the round trip of the one before it.
+    trips = np.where((steps == 1) & np.isfinite(heads["round_trip"][1:]), heads["round_trip"][1:], np.inf)
+    in_trial = modes[order][:-1] == Mode.RUNNING
+    return Timing(heads["time"][:-1], trips, in_trial, int((steps - 1).sum()), period, ", ".join(refused) or "nothing")
+
+
+def run_for(experiment: Path, logbook: Path, seconds: float, after_trial: Callable[[], None] = lambda: None) -> str:
+    """Trials back to back, with learning between them. Returns what ended them early, if anything did."""
+    try:
+        with rtctl.Session(experiment, logbook) as session:
+            session.arm()
+            began = time.monotonic()
+            while time.monotonic() - began < seconds:
+                session.run_trial()
+                session.learn()
+                after_trial()
+    except rtctl.RunError as error:
+        return str(error)
+    return ""
