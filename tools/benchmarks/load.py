@@ -16,7 +16,7 @@ import numpy as np
 
 import rtctl
 from tools.bench_console_page import Page
-from tools.benchmarks.page import percentile, spread, table
+from tools.benchmarks.page import spread, table
 from tools.benchmarks.recorded import read_timing
 from tools.benchmarks.run import RTCTL, Run, Samples
 
@@ -41,10 +41,10 @@ def measure(run: Run) -> Samples:
 def report(samples: Samples) -> Iterator[str]:
     rows = []
     for key, (steps, trips) in samples.items():
-        late, error = 1 - np.isfinite(trips).sum() / np.round(steps / PERIOD_S).sum(), np.abs(steps - PERIOD_S)
-        figures = *spread(trips, 1e6, 50, 99), 1e6 * percentile(error, 99), 100 * late, 1e3 * error.max()
-        rows.append((*key.split(":"), *figures, len(steps)))
-    header = "Round trip, µs", "p99", "Period error p99, µs", "Late, %", "Longest stall, ms", "Ticks"
+        late = 1 - np.isfinite(trips).sum() / np.round(steps / PERIOD_S).sum()
+        stall = steps.max() - PERIOD_S
+        rows.append((*key.split(":"), *spread(trips, 1e6, 50, 99), 100 * late, round(1e3 * stall), len(steps)))
+    header = "Round trip, µs", "p99", "Late, %", "Longest stall, ms", "Ticks"
     yield table(("Priority", "Load", *header), rows)
 
 
@@ -55,7 +55,8 @@ def _give_up_priority() -> None:
 
 
 def _from_terminal(experiment: Path, logbook: Path, trials: int, options: Any) -> None:
-    subprocess.run([*RTCTL, "run", experiment, "--logbook", logbook, "--trials", str(trials)], check=True, **options)
+    """A run that its own timing ends is a result too."""
+    subprocess.run([*RTCTL, "run", experiment, "--logbook", logbook, "--trials", str(trials)], check=False, **options)
 
 
 def _from_console(experiment: Path, logbook: Path, trials: int, options: Any) -> None:

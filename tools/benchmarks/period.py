@@ -1,7 +1,8 @@
 """Period error.
 
-How far the time between two ticks is from 1 ms. rtctl's are the driver's sample times in real trials of the demo,
-learning included. The peers' loops have nothing to do, and run on the same core at the same priority, in turns.
+How far the time between two ticks is from 1 ms. For rtctl a tick is the call of the driver's `read`, in real trials of
+the demo with their learning. The peers' loops have nothing to do, and run on the same core at the same priority, in
+turns. All are stamped from Python with the same clock.
 """
 
 from collections import defaultdict
@@ -11,7 +12,7 @@ import numpy as np
 
 from rtctl_safety.compiled import Vector
 from tools.benchmarks.page import percentile, spread, table, targets
-from tools.benchmarks.recorded import SETTLING_TICKS, read_timing, run_for
+from tools.benchmarks.recorded import SETTLING_TICKS, run_for, standing_in
 from tools.benchmarks.run import Run, Samples, require_agreement
 
 PERIOD_S, OURS = 0.001, "rtctl"
@@ -20,8 +21,7 @@ PERIOD_S, OURS = 0.001, "rtctl"
 def measure(run: Run) -> Samples:
     periods: dict[str, list[Vector]] = defaultdict(list)
     for _ in range(run.pick(2, 1)):
-        run_for(run.swing(), logbook := run.new_logbook(), 1.0)
-        periods[OURS].append(np.diff(read_timing(logbook).time))
+        periods[OURS].append(np.diff(_readings(run)))
         ticks = run.pick(2500, 300) + SETTLING_TICKS
         for name, times in run.ask_peer("rate_limiters", real_time=True, period=PERIOD_S, ticks=ticks).items():
             periods[name].append(np.diff(times[SETTLING_TICKS:]))
@@ -40,3 +40,11 @@ def report(samples: Samples) -> Iterator[str]:
     )
     share = percentile(errors.pop(OURS), 99) / min(percentile(error, 99) for error in errors.values())
     yield targets(("p99 at most 0.25 of the best peer's", share, share <= 0.25))
+
+
+def _readings(run: Run) -> Vector:
+    np.save(path := run.folder / "stamps.npy", np.zeros(100_000))
+    with standing_in("driver", "stamped_driver", STAMPS=str(path)):
+        if ending := run_for(run.swing(), run.new_logbook(), 1.0):
+            raise RuntimeError(ending)
+    return np.trim_zeros(np.load(path))[SETTLING_TICKS:]

@@ -1,15 +1,19 @@
 """Real-time runs, and the timing that their logbooks recorded."""
 
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
 import rtctl
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.segment import read_segment
+from rtctl.service.child import Child
 from rtctl_safety.compiled import Vector
 from rtctl_safety.modes import Mode
 
@@ -19,7 +23,7 @@ SETTLING_TICKS = 100
 class Timing(NamedTuple):
     """For each tick of an armed rig."""
 
-    time: Vector
+    time: Vector  # the simulator's, which moves in whole steps
     round_trip: Vector  # endless where the answer missed its deadline
     in_trial: Vector
     lost: int  # samples that the driver sent and the logbook lacks
@@ -31,10 +35,6 @@ class Timing(NamedTuple):
         """Of the ticks that were due, those that were skipped or not answered in time."""
         due = round((self.time[-1] - self.time[0]) / self.period) + 1
         return 1 - np.count_nonzero(np.isfinite(self.round_trip)) / due
-
-    @property
-    def period_errors(self) -> Vector:
-        return np.abs(np.diff(self.time) - self.period)
 
 
 def read_timing(logbook: Path) -> Timing:
@@ -51,6 +51,20 @@ def read_timing(logbook: Path) -> Timing:
     trips = np.where((steps == 1) & np.isfinite(heads["round_trip"][1:]), heads["round_trip"][1:], np.inf)
     in_trial = modes[order][:-1] == Mode.RUNNING
     return Timing(heads["time"][:-1], trips, in_trial, int((steps - 1).sum()), period, ", ".join(refused) or "nothing")
+
+
+@contextmanager
+def standing_in(child: str, module: str, **variables: str) -> Iterator[dict[str, Child]]:
+    """Sessions start a module of this package as that child. Gives their children by name."""
+    children: dict[str, Child] = {}
+
+    def start(name: str, usual: str, *more: Any) -> Child:
+        children[name] = Child(name, f"{__package__}.{module}" if name == child else usual, *more)
+        return children[name]
+
+    root = str(Path(__file__).parents[2])
+    with patch("rtctl.service.processes.Child", start), patch.dict(os.environ, PYTHONPATH=root, **variables):
+        yield children
 
 
 def run_for(experiment: Path, logbook: Path, seconds: float, after_trial: Callable[[], None] = lambda: None) -> str:

@@ -13,17 +13,14 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
 import rtctl
-from rtctl.service.child import Child
 from rtctl_drivers.frames import Frame, command_layout, sample_layout
 from rtctl_safety.compiled import Vector
 from tools.benchmarks.page import percentile, spread, table, targets
-from tools.benchmarks.recorded import SETTLING_TICKS, read_timing
+from tools.benchmarks.recorded import SETTLING_TICKS, read_timing, standing_in
 from tools.benchmarks.run import PEERS, Run, Samples, placed
 
 JOINTS, PERIOD_NS, DEADLINE_S = 7, 1_000_000, 0.8e-3
@@ -87,17 +84,7 @@ def _time_yardstick(run: Run, program: list[str], real_time: bool) -> Vector:
 
 
 def _time_rtctl(run: Run, logbook: Path) -> Iterator[tuple[str, Vector]]:
-    children = {}
-
-    def start(name: str, module: str, *more: Any) -> Child:
-        children[name] = Child(name, "tools.benchmarks.busy_loop" if name == "loop" else module, *more)
-        return children[name]
-
-    with (
-        patch("rtctl.service.processes.Child", start),
-        patch.dict(os.environ, PYTHONPATH=str(PEERS.parents[2])),
-        rtctl.Session(run.swing(), logbook) as session,
-    ):
+    with standing_in("loop", "busy_loop") as children, rtctl.Session(run.swing(), logbook) as session:
         session.arm()
         trials = {OURS: session.run_trial()}
         os.kill(children["loop"].pid, signal.SIGUSR1)

@@ -42,7 +42,7 @@ def measure(name: str, quick: bool, saved: Path) -> None:
         samples = row.measure(Run(Path(folder), quick))
     conditions = {"_quick": quick, "_other_work": max(before, machine.other_work()), "_machine": machine.describe()}
     saved.parent.mkdir(parents=True, exist_ok=True)
-    np.savez_compressed(saved, **samples, **conditions)
+    np.savez_compressed(saved, **(samples | conditions))
 
 
 def describe(name: str, saved: Path) -> tuple[str, str | None]:

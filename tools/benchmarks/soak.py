@@ -25,7 +25,7 @@ def measure(run: Run) -> Samples:
         service = psutil.Process()
         sizes.append(sum(process.memory_info().rss for process in (service, *service.children())) / 2**20)
 
-    ending = run_for(run.swing(), logbook := run.new_logbook(), run.pick(SOAK_S, 10.0), weigh)
+    ending = run_for(run.swing(), logbook := run.new_logbook(), run.pick(SOAK_S, 15.0), weigh)
     timing, replayed = read_timing(logbook), rtctl.replay_logbook(logbook, ticks_only=True).identical
     counts = {"ticks": len(timing.time), "lost": timing.lost, "late": timing.late_share, "replayed": replayed}
     return counts | {"sizes": sizes, "ending": ending, "seconds": np.ptp(timing.time)}

@@ -24,7 +24,7 @@ def measure(run: Run) -> Samples:
 
 def report(samples: Samples) -> Iterator[str]:
     pauses = samples["pauses"]
-    yield table(("After trial", *range(len(pauses))), [("Seconds", *pauses)])  # type: ignore[arg-type]
+    yield table(("After trial", *map(str, range(len(pauses)))), [("Seconds", *pauses)])
     usual, worst = percentile(pauses, 50), pauses.max()
     yield targets(
         ("Median under 0.5 s", f"{figure(usual)} s", usual < 0.5),
