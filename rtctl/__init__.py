@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from rtctl.api.client import Client as Client
     from rtctl.api.client import stop as stop
     from rtctl.campaign.runner import run_campaign as run_campaign
+    from rtctl.identify.identification import identify_model as identify_model
+    from rtctl.identify.protocol import design as design
+    from rtctl.identify.protocol import investigate as investigate
     from rtctl.prepare.follow import follow as follow
     from rtctl.prepare.optimise import optimise as optimise
     from rtctl.prepare.plot import plot_plan as plot_plan
@@ -59,6 +62,9 @@ _HOMES = {
     "import_policy": "rtctl.service.policy_file",
     "import_trial": "rtctl.service.file_mode",
     "follow": "rtctl.prepare.follow",
+    "identify_model": "rtctl.identify.identification",
+    "design": "rtctl.identify.protocol",
+    "investigate": "rtctl.identify.protocol",
     "init": "rtctl.prepare.starter",
     "optimise": "rtctl.prepare.optimise",
     "plot_plan": "rtctl.prepare.plot",

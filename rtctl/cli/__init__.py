@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from rtctl.cli import console, drivers, evidence, exchange, files, host, logbooks, people, prepare, trials
+from rtctl.cli import console, drivers, evidence, exchange, files, host, identify, logbooks, people, prepare, trials
 from rtctl_safety.errors import InputError, RunError
 
 app = App(
@@ -22,7 +22,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for module in (trials, console, prepare, logbooks, evidence, exchange, people, files, drivers, host):
+for module in (trials, console, prepare, logbooks, evidence, identify, exchange, people, files, drivers, host):
     for command in module.COMMANDS:
         app.command(command)
 

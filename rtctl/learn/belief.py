@@ -7,6 +7,7 @@ import numpy as np
 from rtctl.learn.closed_loop import ClosedLoop
 from rtctl.learn.filters import resample
 from rtctl.learn.projection import project
+from rtctl.model.doubts import doubted_models
 from rtctl.model.dynamics import Model
 from rtctl.plan.feasibility import Envelope
 from rtctl.plan.planner import Planned
@@ -24,6 +25,7 @@ class Belief:
         self.planned, self.model = planned, model
         self.is_fitted = model is not planned.model
         self.models = model_set(model, planned.cycle.step, FITTED_SPREAD if self.is_fitted else NOMINAL_SPREAD)
+        self.models += doubted_models(model)
         self._rehearsed: dict[tuple[str, int], Rehearsal] = {}
         self._rehearsers: dict[str, Rehearser] = {}
 

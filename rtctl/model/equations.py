@@ -4,6 +4,7 @@ The changes are from the nominal model: ten for each body, then one for each ter
 for: the sum of delay and lag, the lag's share of it, a measured torque's offset in time, and what is unsensed.
 """
 
+import copy
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
@@ -45,7 +46,8 @@ class Equations:
         self.bodies, self.terms = Bodies(nominal, structure), structure.all_terms(nominal.physics.nv)
         self.resting = np.all([part.resting for part in evidence], axis=0)
         # Rows at rest tell nothing about a joint that slides in another trial: it may be stuck.
-        self.usable = [part.usable & (part.resting == self.resting) for part in evidence]
+        self.usable = [(part.usable | part.sticking) & (part.resting == self.resting) for part in evidence]
+        self.sticking = self.stack(part.sticking for part in evidence)
         self.logs = np.concatenate([np.full(usable.sum(), log) for log, usable in enumerate(self.usable)])
         self.joints = np.concatenate([np.nonzero(usable)[1] for usable in self.usable])
         self.independence = np.array([part.independence for part in evidence])[self.logs]
@@ -60,6 +62,14 @@ class Equations:
         self.highest = np.array([MAX_LATENESS_S, 1.0, MAX_LATENESS_S, *[1.0] * size])
         kinds = {part.log.measured for part in evidence}
         self.shown = np.array([False in kinds, False in kinds, True in kinds, *[True] * size])
+
+    def with_terms(self, terms: list[Term]) -> "Equations":
+        """Terms that the nominal model lacks."""
+        richer = copy.copy(self)
+        richer.structure = self.structure._replace(terms=(*self.structure.terms, *terms))
+        richer.terms, richer.given = self.terms + terms, np.append(self.given, np.zeros(len(terms)))
+        richer.design = np.column_stack([self.design, self.columns(terms)])
+        return richer
 
     def stack(self, tables: Iterable[Matrix]) -> Matrix:
         """One table for each trial, of rows by joints."""

@@ -18,6 +18,7 @@ ACCELERATION_NOISE = 0.01  # of the signal: noise in a regressor shrinks the fit
 RESTING_SHARE = 0.9  # of the log
 SLIDING_S = 1.0  # a joint that moves for this long is not resting, however long the log idles
 EDGE_WIDTHS = 4.5  # a log may begin or end in full motion
+NOISE_KEPT = (0.2821, 0.1410, 0.2116)  # of white noise's variance, by a unit Gaussian and its two derivatives
 SHARP = 0.3  # of the smoothing
 STUCK_SPEED = 0.01  # of the top speed
 
@@ -44,6 +45,7 @@ class Evidence:
     motion: Trajectory
     directions: Matrix  # of dry friction
     usable: Matrix  # rows by joints; a joint that sticks has any friction up to its limit
+    sticking: Matrix  # the other rows that are free of gaps, if they were asked for
     resting: Vector  # by joint: it hardly ever slides, so its rows at rest are used instead
     commands: Matrix  # every row of the log
     independence: float  # the share of the rows that are worth an independent measurement
@@ -53,9 +55,23 @@ class Evidence:
     def step(self) -> float:
         return self.log.step
 
+    @property
+    def moves(self) -> bool:
+        travel = np.ptp(self.smoothed.positions, axis=0)
+        return bool((travel > np.maximum(10 * encoder_noise(self.log), 1e-7)).any())
+
+    def shaken(self, generator: np.random.Generator) -> "Evidence":
+        """With as much noise again as smoothing has left in the motion."""
+        noise, seconds = encoder_noise(self.log) / math.sqrt(self.width), self.width * self.step
+        tables = [
+            table + generator.normal(size=table.shape) * noise * math.sqrt(variance) / seconds**order
+            for order, (table, variance) in enumerate(zip(self.motion, NOISE_KEPT, strict=True))
+        ]
+        return replace(self, motion=Trajectory(*tables))
+
     def unblurred(self, model: Model) -> "Evidence":
         """The smoothed force of a motion is not quite the force of the smoothed motion. `model` tells by how much."""
-        sharp = _differentiated(_smooth(self.log.positions, SHARP * self.width), self.step)
+        sharp = differentiated(_smooth(self.log.positions, SHARP * self.width), self.step)
         stride = max(1, int(SHARP * self.width))
         forces = model.smooth_forces(sharp.rows(slice(None, None, stride)))
         rest = math.sqrt(1 - SHARP**2) if SHARP * self.width > 0.5 else 1.0  # a narrower filter does nothing
@@ -89,10 +105,10 @@ class Evidence:
         return self.drive_forces(model, model.delay, model.lag) - needed
 
 
-def gather(log: Log, most: float = MAX_EQUATIONS, width: float | None = None) -> Evidence:
+def gather(log: Log, most: float = MAX_EQUATIONS, width: float | None = None, sticking: bool = False) -> Evidence:
     """At `most` so many equations. Unless its `width` is given, in rows, the noise decides on the smoothing."""
     width = width or _smoothing_rows(log)
-    smoothed = _differentiated(_smooth(log.positions, width), log.step)
+    smoothed = differentiated(_smooth(log.positions, width), log.step)
     velocities, count = smoothed.velocities, len(log.positions)
     sharp = np.gradient(_smooth(log.positions, 0.6 * width), log.step, axis=0)
     slow = STUCK_SPEED * np.abs(velocities).max() + 1e-12
@@ -107,10 +123,11 @@ def gather(log: Log, most: float = MAX_EQUATIONS, width: float | None = None) ->
     usable = np.where(resting, clear_of(~lingering), clear_of(lingering))
     stride = max(round(width), math.ceil(log.positions.size / most), 1)
     rows = np.arange(math.ceil(EDGE_WIDTHS * width), count - math.ceil(EDGE_WIDTHS * width), stride)
-    rows = rows[usable[rows].any(axis=1)]
+    stuck = clear_of(np.zeros_like(usable)) & ~usable & ~resting & sticking
+    rows = rows[(usable | stuck)[rows].any(axis=1)]
     directions = _smooth(np.clip(4 * sharp / slow, -1, 1), width) * ~resting
     independence = min(1.0, stride / (3.5 * width))
-    kept = smoothed.rows(rows), directions[rows], usable[rows]
+    kept = smoothed.rows(rows), directions[rows], usable[rows], stuck[rows]
     return Evidence(log, width, smoothed, rows, *kept, resting, _smooth(log.commands, width), independence)
 
 
@@ -119,7 +136,7 @@ def encoder_noise(log: Log) -> Vector:
     return np.sqrt(np.mean(np.diff(log.positions, 4, axis=0) ** 2, axis=0) / 70)
 
 
-def _differentiated(positions: Matrix, step: float) -> Trajectory:
+def differentiated(positions: Matrix, step: float) -> Trajectory:
     accelerations = np.diff(positions, 2, axis=0, prepend=positions[:1], append=positions[-1:]) / step**2
     return Trajectory(positions, np.gradient(positions, step, axis=0), accelerations)
 
@@ -133,5 +150,4 @@ def _smoothing_rows(log: Log) -> float:
     noise = np.sqrt(np.mean(encoder_noise(log) ** 2))
     least, most = (max(1.0, width / log.step) for width in WIDTHS_S)
     signal = np.sqrt(np.mean(np.diff(_smooth(log.positions, math.sqrt(least * most)), 2, axis=0) ** 2)) + 1e-300
-    # White noise through a Gaussian's second derivative has variance 3 / (8 sqrt(pi) width^5).
-    return float(np.clip((0.2116 * (noise / (ACCELERATION_NOISE * signal)) ** 2) ** 0.2, least, most))
+    return float(np.clip((NOISE_KEPT[2] * (noise / (ACCELERATION_NOISE * signal)) ** 2) ** 0.2, least, most))

@@ -67,14 +67,18 @@ class Fit:
         self.term_doubt = self.doubt(equations.terms)
         self.basis = self._slopes(np.zeros(self._bodies.free.size))  # of the changes, in units of doubt
         self.scatter = 30 * floor
-        self._weigh(1 / self.scatter[equations.joints])
+        self._weigh(~equations.sticking / self.scatter[equations.joints])
+        self.clear = self.used & ~equations.sticking
         for _ in range(3 if robust else 2):
             self._search()
             unexplained = equations.unexplained(self.searched)
-            residuals = unexplained - equations.design @ self._linear(unexplained * self.weights)
-            trust = self._trust(residuals, floor) if robust else np.ones(len(residuals))
-            self.scatter = np.maximum(equations.by_joint(residuals * trust, self.used), floor)
-            self._weigh(trust / self._scatter_by_trial(residuals * trust, floor))
+            changes = self._linear(unexplained * self.weights)
+            residuals = unexplained - equations.design @ changes
+            trust = self.trust = self._trust(residuals, floor) if robust else np.ones(len(residuals))
+            self.scatter = np.maximum(equations.by_joint(residuals * trust, self.clear), floor)
+            self._weigh(
+                trust / np.hypot(self._scatter_by_trial(residuals * trust, floor), robust * self._stiction(changes))
+            )
         self.solution = self.solve(self.weights, self.searched, np.zeros(self.basis.shape[1]))
 
     def solve(self, weights: Vector, searched: Vector, centre: Vector) -> Solution:
@@ -147,19 +151,31 @@ class Fit:
     def _slopes(self, coordinates: Vector) -> Matrix:
         return block_diag(*self._bodies.slopes(coordinates.reshape(-1, COORDINATES)), np.diag(self.term_doubt))
 
+    def _stiction(self, changes: Vector) -> Vector:
+        """Of each equation. At rest, friction is anywhere within its limit, which counts as that much more noise.
+
+        So does the moment of a reversal, which smoothing shifts. It would pass for a delay.
+        """
+        equations, limits = self.equations, self.equations.nominal.physics.dof_frictionloss.copy()
+        for (joint, name), change in zip(equations.terms, changes[len(changes) - len(equations.terms) :], strict=True):
+            limits[joint] += change * (name == "friction")
+        turning = equations.stack((1 - part.directions**2) * ~part.resting for part in equations.evidence)
+        return np.where(equations.sticking, 1.0, turning) * limits[equations.joints] / np.sqrt(3)
+
     def _trust(self, residuals: Vector, floor: Vector) -> Vector:
         """A knock, an end stop or a glitch must not bend the model."""
         trust, sizes = np.ones(len(residuals)), np.abs(residuals) + 1e-300
-        for joint in np.unique(self.equations.joints[self.used]):
+        for joint in np.unique(self.equations.joints[self.clear]):
             own = self.equations.joints == joint
-            usual = max(float(np.quantile(sizes[own & self.used], 0.9)), floor[joint])
+            usual = max(float(np.quantile(sizes[own & self.clear], 0.9)), floor[joint])
             trust[own] = np.minimum(1.0, OUTLIER * usual / sizes[own]) ** 2
-        return trust
+        return np.where(self.equations.sticking, 1.0, trust)
 
     def _scatter_by_trial(self, residuals: Vector, floor: Vector) -> Vector:
         """Of each equation. Trials differ in their noise, but one that happens to fit well must not take over."""
         equations = self.equations
-        own = [equations.by_joint(residuals, equations.logs == log) for log in range(len(equations.evidence))]
+        logs = np.where(equations.sticking, -1, equations.logs)
+        own = [equations.by_joint(residuals, logs == log) for log in range(len(equations.evidence))]
         scatter = np.maximum(own, np.maximum(0.5 * self.scatter, floor)) if len(own) > 1 else self.scatter[None]
         return scatter[equations.logs, equations.joints]
 

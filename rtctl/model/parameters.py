@@ -90,7 +90,22 @@ def from_parameters(stored: dict[str, Any], nominal: Model) -> Model:
     return with_parameters(nominal, stored["name"], Parameters(**stored["values"]), stored["delay"], stored["lag"])
 
 
+def is_physical(model: Model) -> bool:
+    """Whether some distribution of mass has these inertias, and no joint gives out energy."""
+    physics = model.physics
+    moments = np.sort(physics.body_inertia[physics.body_mass > 0], axis=1)
+    joints = np.concatenate(
+        [physics.dof_armature, physics.dof_damping, physics.dof_frictionloss, physics.jnt_stiffness]
+    )
+    return bool((moments > 0).all() and (moments[:, 0] + moments[:, 1] >= moments[:, 2]).all() and (joints >= 0).all())
+
+
 def to_mjcf(model: Model) -> str:
+    return with_motor_limits(model).to_xml()
+
+
+def with_motor_limits(model: Model) -> Any:
+    """A compiled copy of its spec."""
     spec = model.mechanism.spec.copy()
     for channel in model.mechanism.commanded:
         if channel.kind == "torque" and math.isfinite(channel.upper - channel.lower):
@@ -100,7 +115,7 @@ def to_mjcf(model: Model) -> str:
                 mujoco.mjtLimited.mjLIMITED_TRUE,
             )
     spec.compile()
-    return spec.to_xml()
+    return spec
 
 
 def _summary(model: Model, values: Parameters, nominal: Parameters) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def inertial_regressor(model: Model, motion: Trajectory) -> Matrix:
     pull = (_as_matrices(accelerations) + spin @ spin) @ poses
     products = (_as_matrices(axes)[:, :, None] @ poses[:, None]).swapaxes(-1, -2) @ pull[:, None]
     both = products + products.swapaxes(-1, -2)
-    return both[..., *TRIANGLE] * np.where(TRIANGLE[0] == TRIANGLE[1], 0.5, 1.0) * _carries(physics)[..., None]
+    return both[..., *TRIANGLE] * np.where(TRIANGLE[0] == TRIANGLE[1], 0.5, 1.0) * carries(physics)[..., None]
 
 
 def _as_matrices(motions: Matrix) -> Matrix:
@@ -66,9 +66,9 @@ def _as_matrices(motions: Matrix) -> Matrix:
     return matrices
 
 
-def _carries(physics: mujoco.MjModel) -> Matrix:
+def carries(physics: mujoco.MjModel) -> Matrix:
     """Joints by bodies: whether the joint moves the body."""
-    carries = physics.jnt_bodyid[:, None] == np.arange(physics.nbody)
+    moves = physics.jnt_bodyid[:, None] == np.arange(physics.nbody)
     for body in range(1, physics.nbody):
-        carries[:, body] |= carries[:, physics.body_parentid[body]]
-    return carries
+        moves[:, body] |= moves[:, physics.body_parentid[body]]
+    return moves

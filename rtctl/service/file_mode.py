@@ -16,6 +16,7 @@ from rtctl.plan.planner import Planned
 from rtctl.service.assess import why_gapped
 from rtctl.service.study import Study
 from rtctl.service.trial_log import errors_of, read_log
+from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError, about
 
 
@@ -30,7 +31,7 @@ def export_command(
             book = study.open_for_writing()
             if (trial := book.undecided_trial()) and not study.planned.experiment.learning.outcome:
                 study.learn_from(trial, None, None)  # its import was interrupted
-            write_columns(path, _command_columns(study))
+            write_columns(path, command_columns(study.planned, study.active_table()))
             return book.latest().active
 
 
@@ -59,7 +60,7 @@ def import_trial(
         trial = _keep(study.open_for_writing(), planned, columns, Path(log))
         decision = study.learn_from(trial, outcome, None) if trial.valid else None
         if out is not None:
-            write_columns(path, _command_columns(study))
+            write_columns(path, command_columns(study.planned, study.active_table()))
         return trial, decision
 
 
@@ -68,8 +69,7 @@ def _require_no_participant(planned: Planned) -> None:
         raise InputError(f"{planned.path}: file mode takes no participant, as it could not keep their limits and rests")
 
 
-def _command_columns(study: Study) -> Columns:
-    planned, table = study.planned, study.active_table()
+def command_columns(planned: Planned, table: Matrix) -> Columns:
     cycle, driven = planned.cycle, planned.model.driven
     columns: Columns = {"time_s": (cycle.times - cycle.motion_start).round(9) + 0.0, "stage": cycle.stages(cycle.times)}
     for joint, name in enumerate(planned.names):

@@ -13,6 +13,7 @@ from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_ar
 from rtctl.service.companions import OnStop
 from rtctl.service.connection import REST_POLL_S, Admit, Connection
 from rtctl.service.events import Listener
+from rtctl.service.excitation import Excitation, note_excitation, require_safe
 from rtctl.service.interrupts import uninterrupted
 from rtctl.service.live import Live, Stopped
 from rtctl.service.participation import booked_s, counted, lasted_s
@@ -125,16 +126,22 @@ class Session:
                 self._live.require_mode(Mode.HOLDING)
             time.sleep(min(left, REST_POLL_S))
 
-    def run_trial(self) -> Trial:
-        """Run the active command once. After a fault or a stop the trial is kept, and RunError is raised."""
+    def run_trial(self, excitation: Excitation | None = None) -> Trial:
+        """Run the active command once. After a fault or a stop the trial is kept, and RunError is raised.
+
+        An `excitation` runs in its place, and is neither learned from nor made active.
+        """
         self.connection.require_not_stopped()
         if self.mode == Mode.DISABLED:
             raise Stopped("the rig is not armed")
         self._live.require_mode(Mode.HOLDING)
         self._require_room()
         latest, index = self.book.latest(), self.book.next_trial()
+        if excitation:
+            require_safe(excitation, self._study.learner.belief, self.book, self.visit)
         with counted(self.visit, self.book, booked_s(self.planned, self._must_run_slowed)) as attempt:
             command = latest.baseline if attempt.uses_baseline else latest.active
+            command = note_excitation(self.book, excitation) or command
             table = self.book.command(command)
             self._pilot.go_to_start()
             if slowed := self._must_run_slowed:

@@ -135,7 +135,7 @@ class Study:
         if trial.valid or trial.command != latest.active or not _broke_a_motion_limit(book, trial):
             return None
         learned = (earlier for earlier in book.trials() if earlier.valid and earlier.metrics.get("kind") != "reference")
-        proven = [earlier.command for earlier in learned] or [latest.baseline]
+        proven = [earlier.command for earlier in learned if not earlier.metrics.get("excited")] or [latest.baseline]
         sound = book.command(proven[-1])
         if trial.command in (*proven, latest.baseline) or self.planned.gate.check_table(sound):
             return None

@@ -1,7 +1,8 @@
-"""Reads the log of a trial that another system ran, and puts it on the command's clock."""
+"""Reads the log of a trial that another system ran: on the command's clock to learn from, or as it is to fit to."""
 
+import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -16,12 +17,18 @@ from rtctl.motion import Recording, read_recording
 from rtctl.motion.units import RAD_OR_M, TO_SI, UNKNOWN
 from rtctl.plan.homing import whole_turns
 from rtctl.plan.planner import Planned
+from rtctl_drivers.driver import Channel
+from rtctl_drivers.mechanism import Mechanism
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
 
 END_SLACK = 2.5  # samples that a log may lack at either end
 OTHER_COMMAND = 0.01  # of the trust region: more than rounding and resampling explain
-_EFFORT_UNITS = {"N m": {"N m": 1.0}, "N": {"N": 1.0}}
+MIN_ROWS = 30
+SHARED_STAMPS = 0.2  # of the rows
+RACING_RAD_S = 40.0  # over more than two turns, this is more likely to be degrees
+_EFFORT_UNITS = {unit: {unit: 1.0, "N m or N": 1.0} for unit in ("N m", "N")}
+_FORCE_OF = {"rad": "N m", "m": "N"}
 
 
 def read_log(planned: Planned, table: Matrix, path: Path, start_s: float | None, **options: Any) -> Columns:
@@ -137,3 +144,77 @@ def _require_played(recording: Recording, rows: Vector, joint: str, played: Vect
         apart = np.abs(recording.channel(name).values[rows] - played) - 2 * np.abs(np.gradient(played))
         for row in rows[apart > tolerance]:
             raise InputError(f"{recording.place(row)}: {name!r} is not that of the logbook's active command")
+
+
+class Measurements(NamedTuple):
+    """A log's complete rows, in SI units and the model's order of joints."""
+
+    times: Vector
+    positions: Matrix
+    efforts: Matrix
+    are_forces: bool  # with a column for every joint; otherwise they are the servos' targets
+    measured: bool
+
+
+def measurements(recording: Recording, mechanism: Mechanism, aliases: dict[str, str]) -> Measurements:
+    """Of any motion, on any clock. A joint's columns go by its name or its alias, as in a bag of joint states."""
+    stems = {name: [name, *filter(None, [aliases.get(name)])] for name in mechanism.names}
+
+    def find(joint: str, *kinds: str) -> str | None:
+        names = (f"{stem}{kind}{unit}" for kind in kinds for stem in stems[joint] for unit in ("", " (N m)", " (N)"))
+        return next((name for name in names if name in recording), None)
+
+    titles = [find(name, ".position", "") or f"{name}.position" for name in mechanism.names]
+    positions = np.column_stack(
+        [_values(recording, *pair) for pair in zip(titles, (j.unit for j in mechanism.measured), strict=True)]
+    )
+    sensed = {name: find(name, ".torque", ".effort") for name in mechanism.names}
+    measured = any(sensed[name] for name in mechanism.driven_names)
+    are_forces = mechanism.commanded[0].kind == "torque" or all(sensed[name] for name in mechanism.driven_names)
+    efforts = []
+    for joint in mechanism.measured if are_forces else mechanism.commanded:
+        title = (sensed[joint.name] if are_forces else None) or find(joint.name, ".command")
+        if title is None and joint.name in mechanism.driven_names:
+            names = f"{joint.name}.command", f"{joint.name}.torque"
+            raise InputError(f"{recording.path}: it needs a column of numbers named {names[0]!r} or {names[1]!r}")
+        unit = _FORCE_OF[joint.unit] if are_forces else joint.unit
+        values = np.zeros(len(positions)) if title is None else _values(recording, title, unit)
+        efforts.append(
+            values if joint.name in mechanism.driven_names or np.isfinite(values).any() else np.zeros(len(values))
+        )
+    rows = np.flatnonzero(np.isfinite(np.column_stack([positions, *efforts])).all(axis=1))
+    if len(np.unique(recording.time[rows])) < MIN_ROWS:
+        raise InputError(f"{recording.path}: fewer than {MIN_ROWS} rows hold every position and effort")
+    _require_distinct_times(recording, rows, positions)
+    turned = [_continuous(recording, rows, *one) for one in zip(titles, mechanism.measured, positions.T, strict=True)]
+    tables = np.column_stack(turned), np.column_stack(efforts)[rows]
+    return Measurements(recording.time[rows], *tables, are_forces, measured and are_forces)
+
+
+def _require_distinct_times(recording: Recording, rows: Vector, positions: Matrix) -> None:
+    """A few samples may share a stamp. If many do, the stamps were rounded, and the motion's speed is lost."""
+    shared = (np.diff(recording.time[rows]) == 0) & np.diff(positions[rows], axis=0).any(axis=1)
+    if shared.mean() > SHARED_STAMPS:
+        raise InputError(
+            f"{recording.place(rows[1:][shared][0])}: the time repeats with other values; log it with more digits"
+        )
+
+
+def _continuous(recording: Recording, rows: Vector, title: str, joint: Channel, values: Vector) -> Vector:
+    """Without the jumps of an angle that wraps round. Raises InputError if the unit cannot be SI."""
+    values, times = values[rows], recording.time[rows]
+    if joint.unit == "rad":
+        jumps = np.diff(values, prepend=values[0])
+        wraps = (np.abs(np.abs(jumps) - math.tau) < 1) & (np.ptp(values) < math.tau + 0.01)
+        values = values - math.tau * np.cumsum(wraps * np.sign(jumps))
+    low, high = np.quantile(values, [0.01, 0.99])
+    slack = max(0.5 * (joint.upper - joint.lower), math.tau * (joint.unit == "rad"))
+    speed = np.quantile(np.abs(values[10:] - values[:-10]) / (times[10:] - times[:-10] + 1e-9), 0.99)
+    is_racing = joint.unit == "rad" and high - low > 2 * math.tau and speed > RACING_RAD_S
+    is_outside = low < joint.lower - slack or high > joint.upper + slack
+    if recording.channel(title).unit == UNKNOWN and (is_outside or is_racing):
+        raise InputError(
+            f"{recording.path}: column {title!r} has no unit and runs from {low:.4g} to {high:.4g}, which is unlikely "
+            f"in {joint.unit}; put the unit in its title, as in '{title} ({'deg' if joint.unit == 'rad' else 'mm'})'"
+        )
+    return values

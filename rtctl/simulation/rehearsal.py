@@ -56,7 +56,7 @@ class Rehearser:
         self._plan = planned.cycle.plan(planned.baseline, self._limits)
         self._settling = max(1, round(self._plan.head.settle / self._step))
         self._plan.head.settle = self._settling * self._step
-        self._rig = _ModelPlant(model, self._step)
+        self._rig = _ModelPlant(model, self._step, planned.names)
 
     def play(self, table: Matrix, start: Start, usual: Rehearsal | None = None) -> Rehearsal:
         """One row for each of the table's.
@@ -100,18 +100,19 @@ def _without_trips(limits: Limits) -> Limits:
 
 
 class _ModelPlant:
-    def __init__(self, model: Model, period: float) -> None:
+    def __init__(self, model: Model, period: float, sensed: list[str]) -> None:
+        self._sensed = [model.mechanism.names.index(name) for name in sensed]
         self._model, self._period, self._physics = model, period, copy.copy(model.physics)
         disabled = mujoco.mjtDisableBit.mjDSBL_CONTACT | mujoco.mjtDisableBit.mjDSBL_LIMIT
         self._physics.opt.disableflags |= int(disabled | mujoco.mjtDisableBit.mjDSBL_ISLAND)
         self._physics.opt.timestep = max(self._physics.opt.timestep, min(period, 0.001))
         self._data = mujoco.MjData(self._physics)
-        self.position = self._data.qpos.copy()
+        self.position = self._data.qpos[self._sensed]
 
     def attach(self, sample: Frame, command: Frame) -> None:
         model, period = self._model, self._period
         mujoco.mj_resetData(self._physics, self._data)
-        self._data.qpos[:] = self.position
+        self._data.qpos[self._sensed] = self.position
         # Holding a command for a period delays it by half of one, and MuJoCo's step gives half of its own back.
         delay = max(0.0, model.delay - (period - physics_step(self._physics, period)) / 2)
         body = new_body(model.mechanism, self._physics, self._data, period, delay, model.lag)
@@ -119,5 +120,4 @@ class _ModelPlant:
             body.motors["lower"], body.motors["upper"] = -np.inf, np.inf
             for name in ("actuator_ctrllimited", "actuator_forcelimited", "jnt_actfrclimited"):
                 getattr(self._physics, name)[:] = False
-        sensed = list(range(self._physics.njnt))
-        self.plant = new_plant(body, sensed, np.zeros(0, SCHEDULED), period, sample, command)
+        self.plant = new_plant(body, self._sensed, np.zeros(0, SCHEDULED), period, sample, command)

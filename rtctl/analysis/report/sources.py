@@ -10,6 +10,7 @@ from rtctl.analysis.compare import compare, in_words
 from rtctl.analysis.metrics import by_joint_and_phase, metrics
 from rtctl.analysis.receipts import receipts
 from rtctl.analysis.report import plots
+from rtctl.analysis.report.identification import FACT, sections
 from rtctl.analysis.summary import number_of, summary
 from rtctl.analysis.tables import Row
 from rtctl.analysis.trace import read_trace
@@ -29,6 +30,7 @@ class Part:
     picture: str | None = None
     rows: list[Row] = field(default_factory=list)
     detail: list[Row] = field(default_factory=list)  # folded away
+    lines: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -45,6 +47,7 @@ def of_logbook(logbook: Path, claims: list[Claim]) -> Page:
     with Logbook.open(logbook) as book:
         trials, kinds = book.trials(), {decision.trial: decision.kind for decision in book.decisions()}
         valid, unit = [trial for trial in trials if trial.valid], ", ".join(sorted(set(book.fact("units"))))
+        identified = sections(book.fact(FACT))
         trace = read_trace(book, valid[-1]) if valid and checked["status"] == "passed" else None
     rows = [_trial_row(trial, kinds.get(trial.index)) for trial in trials]
     curves: plots.Curves = {
@@ -60,6 +63,7 @@ def of_logbook(logbook: Path, claims: list[Claim]) -> Page:
             table = by_joint_and_phase(found["rows"], kind)
             main = [row for row in table if row["phase"] == "motion" or row["phase"].startswith("impact")]
             parts.append(Part(title, rows=main, detail=table if len(table) > len(main) else []))
+    parts += [Part(**section) for section in identified]
     judged = [*(claim.judge([figures]) for claim in claims), checked]
     return Page(f"Logbook {logbook.resolve().name}", judged, parts, _receipts([logbook]), rows)
 

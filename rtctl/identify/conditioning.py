@@ -1,0 +1,73 @@
+"""Readies the evidence with first fits: how much it is smoothed, what that does to it, and whether it makes sense."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rtctl.identify.contender import Contender
+from rtctl.identify.inquiry import Candidate
+from rtctl.model.dynamics import Model
+from rtctl.model.equations import Equations
+from rtctl.model.evidence import Evidence, gather
+from rtctl.model.fitting import MIN_EQUATIONS, Fit
+from rtctl_safety.errors import InputError
+
+OPPOSED, REVERSED = 0.5, 0.4  # a correlation, and a ratio of errors
+WIDER, WIDENINGS = 1.6, 3
+ROUGH = 0.05  # of a joint's force: a closer fit has no shaking to speak of
+INCONSISTENT = 1.25  # of the error of a fit to the smoother trials themselves
+
+
+def unblurred(nominal: Model, evidence: Sequence[Evidence]) -> list[Evidence]:
+    first = Fit(Equations(nominal, evidence), robust=True).model("first")
+    return [part.unblurred(first) for part in evidence]
+
+
+def calmed(nominal: Model, evidence: list[Evidence]) -> list[Evidence]:
+    """Backlash and late timestamps shake the accelerations with no force behind it, which shrinks the fitted inertia.
+
+    Such a fit fails on smoother data. So the smoothing grows until a fit holds there too.
+    """
+    fit = _plain_fit(nominal, evidence)
+    for _ in range(WIDENINGS if (fit.scatter > ROUGH * fit.forces).any() else 0):
+        wider = [gather(part.log, part.usable.size + 1, WIDER * part.width, sticking=True) for part in evidence]
+        if min(part.usable.sum() for part in wider) < MIN_EQUATIONS:
+            break
+        wider = [part.unblurred(fit.model("narrow")) for part in wider]
+        rival = _plain_fit(nominal, wider)
+        narrow, wide = (_error(rival, one) for one in (fit, rival))
+        if narrow < INCONSISTENT * wide:
+            break
+        evidence, fit = wider, rival
+    return evidence
+
+
+def require_right_signs(nominal: Model, evidence: list[Evidence]) -> None:
+    """Efforts that oppose what the model needs may be a spring's. If they fit far better reversed, they are not."""
+    needed = np.concatenate([nominal.smooth_forces(part.motion) for part in evidence])
+    given = np.concatenate([part.drive_forces(nominal, 0.0, 0.0) for part in evidence])
+    needed, given = needed - needed.mean(axis=0), given - given.mean(axis=0)
+    opposed = np.sum(needed * given, axis=0) < -OPPOSED * np.linalg.norm(needed, axis=0) * np.linalg.norm(given, axis=0)
+    if not opposed.any() or not all(part.log.are_forces for part in evidence):
+        return
+    turned = [replace(part, commands=np.where(opposed, -part.commands, part.commands)) for part in evidence]
+    fits = [_plain_fit(nominal, one) for one in (turned, evidence)]
+    errors = [np.linalg.norm(fit.equations.by_joint(fit.residuals(), fit.clear)[opposed]) for fit in fits]
+    if errors[0] < REVERSED * errors[1]:
+        names = ", ".join(np.array(nominal.mechanism.names)[opposed])
+        raise InputError(
+            f"the effort of {names} fits the model only with its sign reversed; check the joint's direction"
+        )
+
+
+def _plain_fit(nominal: Model, evidence: list[Evidence]) -> Fit:
+    return Contender(Candidate(), nominal, evidence, np.arange(len(evidence))).fit()
+
+
+def _error(on: Fit, of: Fit) -> float:
+    model = of.model("either")
+    if on.equations.evidence[0].log.measured:
+        model = replace(model, delay=float(of.searched[2]), lag=0.0)
+    residuals = on.equations.stack(part.residuals(model) for part in on.equations.evidence)
+    return float(np.linalg.norm((residuals * on.weights)[on.clear]))

@@ -1,0 +1,60 @@
+"""Writes a fitted model as plain MJCF: the user's own file, with the fitted numbers in it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from rtctl.identify.contender import Contender
+from rtctl.identify.intervals import resampling_units
+from rtctl.model.doubts import PREFIX, as_numerics
+from rtctl.model.dynamics import Model
+from rtctl.model.fitting import Fit
+from rtctl.model.parameters import parameters_of, set_bodies, set_joint, with_motor_limits
+
+DOUBTS = 3
+
+
+def resampled_models(contender: Contender, fit: Fit) -> list[Model]:
+    """Refitted to resampled trials, from a nominal model that is itself drawn within its doubt."""
+    generator, units, models = np.random.default_rng(0), resampling_units(fit.equations), []
+    for number in range(DOUBTS):
+        weights = fit.weights * np.sqrt(generator.exponential(size=units.max() + 1))[units]
+        centre = np.append(generator.normal(size=fit.equations.bodies.free.size), np.zeros(len(fit.term_doubt)))
+        solution = fit.solve(weights, fit.searched, centre)
+        models.append(contender.model(fit, solution, f"{contender.name}, resampled {number + 1}"))
+    return models
+
+
+def fitted_mjcf(model: Model, others: list[Model], source: Path, out: Path) -> str:
+    """`source` is the file that `model` came from. Its motors, sensors and keys stay; a URDF gets motors."""
+    spec = with_motor_limits(model) if source.suffix == ".urdf" else _into_source(model, source)
+    for numeric in spec.numerics:
+        if numeric.name.startswith(PREFIX):
+            spec.delete(numeric)
+    for name, numbers in as_numerics(model, others).items():
+        spec.add_numeric(name=name, data=numbers, size=len(numbers))
+    folder = source.parent.resolve()
+    if out.resolve().parent != folder:
+        for kind, assets in (("meshdir", [*spec.meshes, *spec.hfields, *spec.skins]), ("texturedir", spec.textures)):
+            if assets:
+                setattr(spec, kind, os.path.normpath(folder / getattr(spec, kind)))
+    spec.compile()
+    return spec.to_xml()
+
+
+def _into_source(model: Model, source: Path) -> Any:
+    spec, values, names = mujoco.MjSpec.from_file(str(source)), parameters_of(model), model.mechanism.names
+    physics = spec.compile()
+    if physics.nbody != model.physics.nbody:  # a gripper's fingers were fused when their joints went
+        return with_motor_limits(model)
+    for actuator in range(physics.nactuator) if model.mechanism.commanded[0].kind == "torque" else ():
+        on_joint = int(physics.actuator_trntype[actuator]) != int(mujoco.mjtTrn.mjTRN_TENDON)
+        if on_joint and physics.joint(physics.actuator_trnid[actuator, 0]).name in names:
+            spec.actuators[actuator].armature = spec.actuators[actuator].damping[0] = 0.0  # the joint has them now
+    set_bodies(spec, values)
+    for index, name in enumerate(names):
+        set_joint(spec, spec.joint(name), values, index)
+    return spec

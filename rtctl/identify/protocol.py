@@ -1,0 +1,203 @@
+"""`rtctl design` and `rtctl investigate`: designed trials on the rig, in a logbook like any others."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rtctl.analysis.output import write_columns
+from rtctl.analysis.report.identification import FACT
+from rtctl.identify.compliance import candidate_models
+from rtctl.identify.design import Design, design_trial
+from rtctl.identify.excitation import Routine, on_cycle
+from rtctl.identify.findings import Findings
+from rtctl.identify.identification import from_logbook, open_output, store, write_model
+from rtctl.identify.inquiry import Goal, Inquiry, load_inquiry
+from rtctl.identify.response import SWEEP
+from rtctl.identify.stopping import half_widths, reason_to_stop, require_known
+from rtctl.identify.takes import Take, takes_of_logbook
+from rtctl.learn.filters import median_frequency
+from rtctl.logbook import folder as layout
+from rtctl.logbook.book import Logbook
+from rtctl.logbook.entries import Trial
+from rtctl.plan.planner import Planned
+from rtctl.service.arming import operator_consent
+from rtctl.service.excitation import Excitation
+from rtctl.service.file_mode import command_columns
+from rtctl.service.runs import MAX_INVALID_IN_A_ROW
+from rtctl.service.session import Session
+from rtctl.service.study import Study
+from rtctl_safety.errors import InputError, RunError
+
+Ask = Callable[[str], bool] | None
+INDISTINGUISHABLE = 5.0  # the noise-weighted distance that even the best safe trial leaves between two candidates
+
+
+def design(
+    experiment: str | Path,
+    logbook: str | Path,
+    *,
+    inquiry: str | Path | None = None,
+    goal: Goal | None = None,
+    parameters: Sequence[str] = (),
+    joint: str | None = None,
+    out: str | Path | None = None,
+    run: int = 0,
+    seed: int = 0,
+    armed: bool = False,
+    ask: Ask = None,
+    **session_options: Any,
+) -> dict[str, Any]:
+    """Find the excitation that tells most, write the excited command to `out`, and `run` it so many times."""
+    asked, changes = load_inquiry(inquiry), {"goal": goal, "parameters": list(parameters), "joint": joint}
+    settings = asked.design.model_copy(update={name: value for name, value in changes.items() if value})
+    asked = asked.model_copy(update={"design": settings})
+    if run < 0:
+        raise InputError(f"the number of trials to run should be at least 0, not {run}")
+    if not layout.exists(Path(logbook)):
+        raise InputError(f"{logbook}: there is no logbook here; an excitation is added to a trial that has run")
+    with Study(Path(experiment), Path(logbook)) as study, ExitStack() as stack:
+        planned, book = _designable(study.plan(), asked), study.book or study.open_for_writing()
+        inputs = [experiment, inquiry, planned.experiment.model.file, planned.experiment.reference.file]
+        target, routine = open_output(stack, out, [Path(logbook)], inputs), _routine(planned, book)
+        if routine is None:
+            raise InputError(f"{logbook}: it has no valid trial to add an excitation to; run one first")
+        findings = Findings(planned.model, takes_of_logbook(planned.experiment, planned.model, book), asked)
+        found = design_trial(planned, routine, findings, asked, seed)
+        if target:
+            write_columns(target, command_columns(planned, found.table))
+    trials: list[Trial] = []
+    if run:
+        with Session(experiment, logbook, seed=seed, admit=operator_consent(armed, ask), **session_options) as session:
+            _require_approval(session, found, ask)
+            trials = [_run_valid(session, found) for _ in range(run)]
+    added, names = found.table - routine.table, planned.model.mechanism.driven_names
+    hertz = [median_frequency(column[:, None], planned.cycle.step) / math.tau for column in added.T]
+    return _summary(found) | {
+        "peak": dict(zip(names, np.abs(added).max(axis=0).tolist(), strict=True)),
+        "median_hz": dict(zip(names, hertz, strict=True)),
+        "trials": [trial.index for trial in trials],
+    }
+
+
+def investigate(
+    experiment: str | Path,
+    inquiry: str | Path,
+    logbook: str | Path,
+    *,
+    out: str | Path | None = None,
+    seed: int = 0,
+    armed: bool = False,
+    ask: Ask = None,
+    **session_options: Any,
+) -> dict[str, Any]:
+    """Design, run and refit until the inquiry's rule is met. The findings are stored after every trial."""
+    asked = load_inquiry(inquiry)
+    if len(asked.candidates) < 2 and not asked.stop.half_width:
+        raise InputError(f"{inquiry}: it needs something to stop on: two candidates, or stop.half_width")
+    with ExitStack() as stack:
+        with Study(Path(experiment), Path(logbook)) as study:
+            planned, rule = _designable(study.plan(), asked), _rule(asked)
+            if study.book and study.book.fact("inquiry") not in (None, rule):
+                raise InputError(
+                    f"{inquiry}: {logbook} was begun with other candidates or another rule; use a new logbook"
+                )
+        model_file = planned.experiment.model.file
+        inputs = [experiment, inquiry, model_file, *(candidate.model for candidate in asked.candidates)]
+        target = open_output(stack, out, [Path(logbook)], inputs)
+        with Session(experiment, logbook, seed=seed, admit=operator_consent(armed, ask), **session_options) as session:
+            with session.book.transaction():
+                session.book.set_facts(inquiry=rule)
+            findings, found = _Rounds(session, asked, seed, ask).run()
+        if target and out:
+            write_model(findings, model_file, Path(out), target)
+    return found
+
+
+class _Rounds:
+    def __init__(self, session: Session, inquiry: Inquiry, seed: int, ask: Ask) -> None:
+        self._session, self._inquiry, self._seed, self._ask = session, inquiry, seed, ask
+        self._planned, self._book = session.planned, session.book
+        self._rounds: list[dict[str, Any]] = (self._book.fact(FACT) or {}).get("rounds", [])
+
+    def run(self) -> tuple[Findings, dict[str, Any]]:
+        planned, book, takes, read = self._planned, self._book, list[Take](), 0
+        if (routine := _routine(planned, book)) is None:
+            routine = on_cycle(planned, book, _run_valid(self._session, None))
+        while True:
+            takes, read = takes + takes_of_logbook(planned.experiment, planned.model, book, read), book.next_trial()
+            findings = Findings(planned.model, takes, self._inquiry)
+            designed = sum(trial.valid and trial.metrics.get("excited", False) for trial in book.trials())
+            found = self._keep(findings, designed, stopped := reason_to_stop(findings, self._inquiry, designed))
+            if stopped:
+                return findings, found
+            chosen = design_trial(planned, routine, findings, self._inquiry, self._seed + 1000 * book.next_trial())
+            if chosen.goal == "separate" and (distance := math.exp(chosen.score)) < INDISTINGUISHABLE:
+                reason = f"the candidates are indistinguishable: a safe trial parts them by {distance:.2g} of the noise"
+                return findings, self._keep(findings, designed, reason)
+            _require_approval(self._session, chosen, self._ask)
+            _run_valid(self._session, chosen)
+
+    def _keep(self, findings: Findings, designed: int, stopped: str | None) -> dict[str, Any]:
+        row = {"trials": len(findings.takes), "designed": designed, "verdict": findings.verdict}
+        row |= {f"half-width of {name}": width for name, width in half_widths(findings, self._inquiry).items()}
+        self._rounds = [*(one for one in self._rounds if one["trials"] < len(findings.takes)), row]
+        found = findings.document() | from_logbook(findings, self._planned, self._book) | {"rounds": self._rounds}
+        found |= {"stopped": stopped} if stopped else {}
+        store(self._book, found)
+        return found
+
+
+def _run_valid(session: Session, chosen: Design | None) -> Trial:
+    """Within the participant's rests and caps. Their protocol's other trials run in their places, unexcited."""
+    invalid = 0
+    while True:
+        session.wait_for_rest()
+        session.arm()
+        slot = session.visit.upcoming() if session.visit else None
+        excitation = None
+        if chosen and (slot is None or slot.learns):
+            excitation = Excitation(chosen.table, chosen.parent, SWEEP if chosen.goal == "sweep" else "designed")
+        trial = session.run_trial(excitation)
+        if trial.valid and (excitation or not chosen):
+            return trial
+        if (invalid := 0 if trial.valid else invalid + 1) == MAX_INVALID_IN_A_ROW:
+            raise RunError(f"{invalid} trials in a row were invalid; the last because {trial.reason}")
+
+
+def _require_approval(session: Session, chosen: Design, ask: Ask) -> None:
+    must_ask = not session.device.simulated and session.planned.experiment.learning.ask_before_update
+    peak = np.abs(chosen.table - session.book.command(chosen.parent)).max()
+    if must_ask and ask and not ask(f"Run an excitation of up to {peak:.3g}, which {chosen.models} models find safe?"):
+        raise RunError("the operator declined the excitation")
+
+
+def _routine(planned: Planned, book: Logbook) -> Routine | None:
+    trials = [trial for trial in book.trials() if trial.valid and not trial.metrics.get("excited")]
+    return on_cycle(planned, book, trials[-1]) if trials else None
+
+
+def _designable(planned: Planned, inquiry: Inquiry) -> Planned:
+    if planned.experiment.phase.source != "time":
+        raise InputError(f'{planned.path}: an excitation is designed for phase.source = "time"')
+    files = [candidate.model for candidate in inquiry.candidates if candidate.model]
+    models = [planned.model, *(candidate_models(file, planned.model)[0] for file in files)]
+    bodies = {one.physics.body(body).name or f"body{body}" for one in models for body in range(one.physics.nbody)}
+    require_known(inquiry, bodies.union(*(one.mechanism.names for one in models)))
+    return planned
+
+
+def _rule(inquiry: Inquiry) -> dict[str, Any]:
+    """A candidate's file counts by its content."""
+    rule = inquiry.model_dump(mode="json")
+    for entry, candidate in zip(rule["candidates"], inquiry.candidates, strict=True):
+        entry["model"] = candidate.model and layout.digest(candidate.model)
+    return rule
+
+
+def _summary(found: Design) -> dict[str, Any]:
+    figures = {"criterion_gain": found.gain, "models": found.models, "shrunk_because": list(found.reasons)}
+    return {"goal": found.goal, "parent": found.parent} | figures
