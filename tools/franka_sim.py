@@ -11,6 +11,7 @@ franka-sim waits for late answers, so they are no evidence of timing on a robot.
 import contextlib
 import json
 import os
+import resource
 import signal
 import socket
 import struct
@@ -92,6 +93,12 @@ def speed_of(state: Packet) -> float:
     return float(np.abs(np.frombuffer(state.data, "<f4", 7, DQ_AT)).max())
 
 
+def _take_a_core() -> None:
+    """Its physics follows the wall clock, but the time in its states counts packets, so they must be prompt."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    resource.setrlimit(resource.RLIMIT_RTTIME, (2_000_000, 2_000_000))  # µs without sleeping, before it is killed
+
+
 @contextlib.contextmanager
 def open_bench(environment: Path) -> Iterator[Bench]:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
@@ -108,12 +115,15 @@ def open_bench(environment: Path) -> Iterator[Bench]:
             env=os.environ | {"FR3_MJCF": str(example("franka/plant.xml")), "OMP_NUM_THREADS": "1"},
             stdout=log,
             stderr=log,
+            preexec_fn=_take_a_core,
         )
         try:
             while not any(each.status == "LISTEN" for each in psutil.Process(server.pid).net_connections()):
                 if server.poll() is not None:
                     sys.exit(Path(log.name).read_text())
                 time.sleep(0.1)
+            for thread in psutil.Process(server.pid).threads():
+                os.sched_setscheduler(thread.id, os.SCHED_FIFO, os.sched_param(10))
             yield Bench(Path(folder), server, tap)
         finally:
             server.kill()
@@ -146,6 +156,8 @@ def learn(bench: Bench) -> bool:
     prompt, reflexes = np.mean(times <= DEADLINE_S), bench.server_log.count("discontinuity")
     print(f"error cut {cut:.1f} times by trial 5; steps up to {largest_step(packets):.3f} N m; {reflexes} reflexes")
     print(f"{prompt:.3%} of {len(times)} cycles answered within 300 µs; median {1e6 * np.median(times):.0f} µs")
+    sent = [each.time for each in packets if len(each.data) == STATE_BYTES]
+    print(f"franka-sim sent {1 / np.mean(np.diff(sent)):.0f} states a second")
     return bool(cut >= 10 and prompt >= 0.999 and not reflexes)
 
 

@@ -2,13 +2,13 @@
 
 import gc
 import itertools
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
+import numba
 import zmq
 
 from rtctl_drivers import realtime
@@ -18,6 +18,7 @@ from rtctl_drivers.exchange import await_in_lockstep, begin_tick, offer_in_locks
 from rtctl_drivers.frames import Drive
 from rtctl_drivers.handshake import POLL_MS
 from rtctl_drivers.link import Link, new_link
+from rtctl_drivers.native import monotonic
 from rtctl_drivers.pacer import new_pacer
 from rtctl_drivers.sensors.feed import Feed, listen, new_feed
 from rtctl_drivers.sockets import DRIVER, Address, open_socket
@@ -29,7 +30,6 @@ from rtctl_safety.limits import Limits, Quantity, blank_limits
 START_S = 180.0  # for the other end to appear, with a cold cache on a slow, busy machine
 ABANDONED_S = 1.0  # without an answer, beyond the watchdog
 _RELEASED, _RESET, _ABANDONED = 1, 2, 4
-_FROM_SAMPLE = math.inf  # in place of a deadline: it is counted from the device's sample
 
 
 @dataclass
@@ -88,10 +88,11 @@ class Host:
         self._efforts = limits.commanded["quantity"] != Quantity.POSITION
         report.fault = self._supervisor.monitor.head.fault
         self._feeds: list[Feed] = []
-        self._abandon, self._state, self._fresh = abandon, 0, True
+        self._abandon, self._state = abandon, 0
         self._postponed: list[Exception] | None = None
         self._outputs, self._switched = self._sample.row["head"]["outputs"], 0
         self._signals_taken = len(driver.describe().signals)
+        self._answer: Any = None if driver.answer_within_s is None else self._compile_answer()
         driver.attach(self._sample, self._inbox)
 
     def listen_to(self, socket: zmq.Socket[bytes], channels: int) -> None:
@@ -100,27 +101,58 @@ class Host:
         self._signals_taken += channels
 
     def run(self, socket: zmq.Socket[bytes]) -> None:
-        supervisor, link = self._supervisor, new_link(socket, self._sample, self._inbox)
+        link = new_link(socket, self._sample, self._inbox)
         with open_alarm(link) as alarm:
-            for now, deadline in self._ticks(alarm):
-                if self._quitting():
-                    supervisor.head.quitting = 1
-                    if supervisor.head.drive == Drive.OFF and not supervisor.sample.applied[self._efforts].any():
-                        return  # only now, or a motor would be left pushing against its brake
-                self._fresh = self._read(now)
-                if not note_silence(supervisor, now, self._fresh):
-                    continue
-                for feed in self._feeds:
-                    listen(feed, self._times[0])
-                if deadline is None:
-                    self._trade_in_lockstep(link, socket)
-                else:
-                    if deadline == _FROM_SAMPLE:
-                        deadline = time.monotonic() + (self._driver.answer_within_s or 0.0)
-                        set_alarm(alarm, deadline)
-                    trade(supervisor, link, alarm, deadline)
-                self._driver.intercept()
-                self._apply(_decide(supervisor))
+            if self._lockstep or self._driver.answer_within_s is None:
+                self._keep_time(socket, link, alarm)
+            else:
+                self._follow_device(link, alarm, self._driver.answer_within_s)
+
+    def _keep_time(self, socket: zmq.Socket[bytes], link: Link, alarm: Alarm) -> None:
+        supervisor = self._supervisor
+        for now, deadline in self._ticks(alarm):
+            if self._is_done():
+                return
+            if not note_silence(supervisor, now, self._read(now)):
+                continue
+            for feed in self._feeds:
+                listen(feed, self._times[0])
+            if deadline is None:
+                self._trade_in_lockstep(link, socket)
+            else:
+                trade(supervisor, link, alarm, deadline)
+            self._driver.intercept()
+            self._apply(_decide(supervisor))
+
+    def _follow_device(self, link: Link, alarm: Alarm, within: float) -> None:
+        """`read` does the waiting. One that fails, or does not wait, must not make this thread freeze its core."""
+        arguments, answer = (self._supervisor, link, alarm, within), self._answer
+        origin = earliest = time.monotonic()
+        while not self._is_done():
+            now = time.monotonic() - origin
+            fresh = self._read(now)
+            for feed in self._feeds:
+                listen(feed, self._times[0])
+            if (state := answer(*arguments, now, fresh)) >= 0:
+                self._apply(state)
+            now = time.monotonic()
+            earliest = max(earliest + self._period / 2, now - self._period) if fresh else now + self._period
+            if earliest > now:
+                time.sleep(earliest - now)
+
+    def _compile_answer(self) -> Any:
+        """The compiled function itself, so that no tick spends time on looking up its arguments' types."""
+        link, answer = new_link(None, self._sample, self._inbox), cast(Any, _answer)
+        with open_alarm(link) as alarm:
+            return answer.compile(tuple(map(numba.typeof, (self._supervisor, link, alarm, 0.0, 0.0, True))))
+
+    def _is_done(self) -> bool:
+        """Only once all effort is off, or a motor would be left pushing against its brake."""
+        if not self._quitting():
+            return False
+        supervisor = self._supervisor
+        supervisor.head.quitting = 1
+        return bool(supervisor.head.drive == Drive.OFF and not supervisor.sample.applied[self._efforts].any())
 
     def _trade_in_lockstep(self, link: Link, socket: zmq.Socket[bytes]) -> None:
         answered = offer_in_lockstep(self._supervisor, link)
@@ -133,21 +165,9 @@ class Host:
         """Each tick's time since the start, and the moment at which to give up on its answer."""
         if self._lockstep:
             yield from ((tick * self._period, None) for tick in itertools.count(1))
-        if self._driver.answer_within_s is not None:
-            yield from self._device_ticks()
         pacer = new_pacer(self._period)
         while True:
             yield begin_tick(pacer, alarm)
-
-    def _device_ticks(self) -> Iterator[tuple[float, float]]:
-        """`read` does the waiting. One that fails, or does not wait, must not make this thread freeze its core."""
-        origin = earliest = time.monotonic()
-        while True:
-            now = time.monotonic()
-            earliest = max(earliest + self._period / 2, now - self._period) if self._fresh else now + self._period
-            if earliest > now:
-                time.sleep(earliest - now)
-            yield max(earliest, now) - origin, _FROM_SAMPLE
 
     def _read(self, now: float) -> bool:
         self._times[0] = now
@@ -197,7 +217,6 @@ def compile_host() -> None:
     supervisor.head.quitting = 1
     with open_alarm(link) as alarm:
         trade(supervisor, link, alarm, begin_tick(new_pacer(1e-6), alarm)[1])
-        set_alarm(alarm, 0.0)
     offer_in_lockstep(supervisor, link)
     await_in_lockstep(supervisor, link)
     _decide(supervisor)
@@ -214,3 +233,14 @@ def _decide(host: Supervisor) -> int:
     unanswered = (host.sample.head.sequence - host.sample.head.answered) * rig.period
     reset, abandoned = faulted and fault.code == Fault.NONE, unanswered > rig.watchdog + ABANDONED_S
     return _RELEASED * (host.head.released != 0) + _RESET * reset + _ABANDONED * abandoned
+
+
+@kernel
+def _answer(host: Supervisor, link: Link, alarm: Alarm, within: float, now: float, fresh: bool) -> int:
+    """A whole tick in one call, as the device's own deadline is running. Returns -1 if there was no sample."""
+    if not note_silence(host, now, fresh):
+        return -1
+    deadline = monotonic(link.timespec) + within
+    set_alarm(alarm, deadline)
+    trade(host, link, alarm, deadline)
+    return _decide(host)

@@ -52,7 +52,7 @@ class Franka(Driver):
 
     # The robot leaves about 300 µs. Answering in time without the loop also keeps it from stopping by itself
     # after 20 lost packets, which is before our watchdog would begin the controlled stop.
-    answer_within_s = 230e-6
+    answer_within_s = 200e-6
 
     def __init__(self, commission: Commission) -> None:
         settings, self._description = _read_settings(commission), self.preview(commission)
@@ -116,10 +116,7 @@ class Franka(Driver):
         """Leaves in `command` the total torque that the robot was really asked for."""
         if not self._control:
             return
-        state = self._state
-        if not any(state.O_ddP_O):  # a robot reports the direction of gravity here, but franka-sim does not
-            state.O_ddP_O = EARTH
-        self._gravity[:], self._received[:] = self._model.gravity(state), state.tau_J_d
+        self._received[:] = self._state.tau_J_d
         if not _convert(command, self._gravity, self._received, self._sent):
             raise RuntimeError("the robot sent a state that is not finite")
         try:
@@ -127,12 +124,14 @@ class Franka(Driver):
         except _ERRORS as error:
             self._note(error)
             raise
+        self._weigh()  # for the next tick, now that the robot's deadline has been met
 
     def release(self) -> None:
         self._has_paused = True
         self._control = self._robot.start_torque_control()
         self._state = self._control.readOnce()[0]
         self._sent[:] = self._state.tau_J_d
+        self._weigh()
 
     def stop(self) -> None:
         """The robot's own controller brakes the arm and holds it."""
@@ -154,6 +153,11 @@ class Franka(Driver):
 
     def close(self) -> None:
         del self._robot  # the robot takes one client at a time
+
+    def _weigh(self) -> None:
+        if not any(self._state.O_ddP_O):  # a robot reports the direction of gravity here, but franka-sim does not
+            self._state.O_ddP_O = EARTH
+        self._gravity[:] = self._model.gravity(self._state)
 
     def _finish(self, control: Any) -> None:
         if self._lost:
