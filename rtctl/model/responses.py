@@ -9,7 +9,8 @@ from rtctl.model.dynamics import Model, Trajectory
 from rtctl_safety.compiled import Matrix, Vector
 
 CLEARLY = 0.45  # an explanation must leave less than this share of what is unexplained without it
-FEWEST_TICKS = 12  # for a fit of five numbers
+FEWEST_TICKS = 6
+SIGMAS = 4.0
 ADDS_GRAVITY = (
     "the rig holds its own weight, so its device adds gravity itself: the driver must subtract it, "
     'or the model\'s bodies must have gravcomp="1"'
@@ -59,29 +60,30 @@ def weight_torques(model: Model, pose: Vector) -> tuple[Vector, Vector]:
     return whole - springs, whole - needed
 
 
-def pulse_delay(model: Model, response: Response, command: int, longest: float) -> float | None:
-    """Dead time plus lag, from where the end of a torque pulse shows in the motion. None if it does not show.
+def pulse_delay(model: Model, response: Response, command: int, onset: int, longest: float) -> float | None:
+    """Dead time plus lag, from a torque pulse that begins at row `onset`. None if the motion does not show it.
 
-    Only the way out is fitted, on which friction is constant: M q = gain ∬ command(t - delay) + a parabola.
+    Only the way out is fitted, on which friction is constant: M q = gain ∬ (command - friction)(t - delay) + drift.
     """
-    times, joint = response.times - response.times[0], model.driven[command]
-    away = np.abs(response.positions[:, joint] - response.positions[0, joint])
-    out = slice(int(np.argmax(away > 0.1 * away.max())), int(np.argmax(away)) + 1)
-    if out.stop - out.start < FEWEST_TICKS:
+    joint = model.driven[command]
+    away = np.abs(response.positions[onset:, joint] - response.positions[onset, joint])
+    rows = int(np.argmax(away > 0.9 * away.max()))
+    if rows < FEWEST_TICKS:
         return None
-    mass = model.linearise(Trajectory(response.positions[:1], *np.zeros((2, 1, response.positions.shape[1])))).mass
-    moved = (response.positions[out] - response.positions[0]) @ mass[0, joint]
-    extra = response.commands[:, command] - response.commands[0, command]
-    impulse = np.append(0.0, np.cumsum(extra[:-1] * np.diff(times)))
+    times, positions, commands = response.rows(slice(onset + rows))
+    times, extra = times - times[onset], commands[:, command] - commands[:onset, command].mean()
+    mass = model.linearise(Trajectory(positions[:1], *np.zeros((2, 1, positions.shape[1])))).mass
+    moved, impulse = positions @ mass[0, joint], np.append(0.0, np.cumsum(extra[:-1] * np.diff(times)))
     pushed, delays = cumulative_trapezoid(impulse, times, initial=0), np.linspace(0, longest, 201)
     misfits = np.empty(len(delays))
     for index, delay in enumerate(delays):
-        terms = np.column_stack([np.interp(times[out] - delay, times, pushed), np.vander(times[out], 3)])
-        fit = np.linalg.lstsq(terms, moved)[0]
-        misfits[index] = np.linalg.norm(moved - terms @ fit) if fit[0] > 0 else np.inf
+        rubbed = np.maximum(times - delay, 0) ** 2
+        terms = np.column_stack([np.interp(times - delay, times, pushed), rubbed, np.vander(times, 2)])
+        misfits[index] = np.linalg.norm(moved - terms @ np.linalg.lstsq(terms, moved)[0])
     best = int(np.argmin(misfits))
-    rivals = misfits[np.abs(delays - delays[best]) > 0.25 * longest]
-    return float(delays[best]) if misfits[best] < CLEARLY * rivals.min() else None
+    rival = misfits[np.abs(delays - delays[best]) > 0.25 * longest].min()
+    is_clear = rival**2 - misfits[best] ** 2 > SIGMAS**2 * misfits[best] ** 2 / len(times)
+    return float(delays[best]) if is_clear else None
 
 
 def step_delay(response: Response, command: int, joint: int) -> float:

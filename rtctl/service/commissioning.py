@@ -71,7 +71,9 @@ class Commissioning:
             if len(seen) and seen[0] < 0:
                 raise self._refusal(reversed_sign(name))
             if len(seen) and nudges.is_torque:
-                return {"nudge": size, "delay_s": pulse_delay(self._model, response, command, 1 / nudges.bandwidth)}
+                onset = np.count_nonzero(before) + 1  # the plan's first row is still at rest
+                delay = pulse_delay(self._model, response, command, onset, 1 / nudges.bandwidth)
+                return {"nudge": size, "delay_s": delay}
             if len(seen):
                 return {"nudge": size, "delay_s": step_delay(response, command, joint)}
         unit = self._model.mechanism.commanded[command].unit
