@@ -10,8 +10,7 @@ from rtctl.api.notes import Notes
 from rtctl.api.requests import Request
 from rtctl.api.scene import leg_scene, model_scene
 from rtctl.api.telemetry import curves
-from rtctl.config.continuous import load_continuous
-from rtctl.config.experiment import is_continuous, load_experiment
+from rtctl.config.experiment import is_continuous, load_experiment, read_table
 from rtctl.control.plan import trial_span
 from rtctl.gateway.address import printable
 from rtctl.logbook.book import Logbook
@@ -66,13 +65,12 @@ class Archive:
         driven, commanded = book.fact("driven"), limits["commanded"]
         units = ["N m", "rad", "rad/s"] * len(driven) if self._continuous else book.fact("units")
         command_units = book.fact("command_units") or ["rad/s"] * len(driven)
-        spring = load_continuous(self._experiment).model if self._continuous else None
         return {
             "experiment": printable(self._experiment.stem),
             "logbook": printable(self.folder),
             "continuous": self._continuous,
             "simulated": runs[-1]["simulated"] if runs else None,
-            "sensor_noise": spring.torque_noise if spring else None,
+            "sensor_noise": read_table(self._experiment).get("model", {}).get("torque_noise"),
             "period_s": float(limits["rig"]["period"]),
             "watchdog_s": float(limits["rig"]["watchdog"]),
             "channels": [

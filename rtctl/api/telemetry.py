@@ -60,7 +60,7 @@ class Telemetry:
             "interval": np.fmax.reduceat(intervals, starts).tolist(),
         }
         self.recent.append(frame)
-        while self.recent[0]["time"][-1] < frame["time"][-1] - RECENT_S:  # frames that came late are long
+        while self.recent[0]["time"][-1] < head["time"][starts[-1]] - RECENT_S:  # frames that came late are long
             self.recent.popleft()
         return frame
 
