@@ -1,6 +1,6 @@
 """Runs the CAN and Dynamixel examples through `rtctl run`, in real time, against their emulators.
 
-    python -m tools.bus_campaign can learn check
+    python -m tools.bus_campaign can check commission learn
     python -m tools.bus_campaign current cut unplug corrupt kill-loop kill-driver
 
 It needs an otherwise idle computer, as the emulator must answer within a tick.
@@ -44,8 +44,8 @@ def learn(experiment: Path) -> bool:
     return bool(errors[-1] < errors[0] / 5)
 
 
-def check(experiment: Path) -> bool:
-    run = start("driver", "check", experiment)
+def passes(*words: object) -> bool:
+    run = start(*words)
     print(run.communicate()[0])
     return run.returncode == 0
 
@@ -99,18 +99,20 @@ def run_case(example: str, case: str) -> bool:
                     os.sched_setscheduler(thread, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(50))
             if case in BLOWS:
                 return survive(case, experiment, emulator, holds=example == "position")
-            return learn(experiment) if case == "learn" else check(experiment)
+            if case == "commission":
+                return passes(case, experiment, "--logbook", Path(folder, "book"))
+            return learn(experiment) if case == "learn" else passes("driver", "check", experiment)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("example", choices=EXAMPLES)
-    parser.add_argument("cases", nargs="+", choices=("learn", "check", *BLOWS))
-    chosen, passes = parser.parse_args(), []
+    parser.add_argument("cases", nargs="+", choices=("learn", "check", "commission", *BLOWS))
+    chosen, results = parser.parse_args(), []
     for case in chosen.cases:
-        passes.append(run_case(chosen.example, case))
-        print(chosen.example, case, "passed" if passes[-1] else "FAILED", flush=True)
-    return 0 if all(passes) else 1
+        results.append(run_case(chosen.example, case))
+        print(chosen.example, case, "passed" if results[-1] else "FAILED", flush=True)
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":
