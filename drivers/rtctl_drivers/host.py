@@ -20,6 +20,7 @@ from rtctl_drivers.handshake import POLL_MS
 from rtctl_drivers.link import Link, new_link
 from rtctl_drivers.native import monotonic
 from rtctl_drivers.pacer import new_pacer
+from rtctl_drivers.pinning import pin
 from rtctl_drivers.sensors.feed import Feed, listen, new_feed
 from rtctl_drivers.sockets import DRIVER, Address, open_socket
 from rtctl_drivers.supervisor import Supervisor, decide, new_supervisor, note_silence
@@ -109,7 +110,7 @@ class Host:
                 self._follow_device(link, alarm, self._driver.answer_within_s)
 
     def _keep_time(self, socket: zmq.Socket[bytes], link: Link, alarm: Alarm) -> None:
-        supervisor = self._supervisor
+        supervisor = pin(self._supervisor)
         for now, deadline in self._ticks(alarm):
             if self._is_done():
                 return
@@ -118,7 +119,7 @@ class Host:
             for feed in self._feeds:
                 listen(feed, self._times[0])
             if deadline is None:
-                self._trade_in_lockstep(link, socket)
+                self._trade_in_lockstep(supervisor, link, socket)
             else:
                 trade(supervisor, link, alarm, deadline)
             self._driver.intercept()
@@ -154,12 +155,12 @@ class Host:
         supervisor.head.quitting = 1
         return bool(supervisor.head.drive == Drive.OFF and not supervisor.sample.applied[self._efforts].any())
 
-    def _trade_in_lockstep(self, link: Link, socket: zmq.Socket[bytes]) -> None:
-        answered = offer_in_lockstep(self._supervisor, link)
+    def _trade_in_lockstep(self, supervisor: Supervisor, link: Link, socket: zmq.Socket[bytes]) -> None:
+        answered = offer_in_lockstep(supervisor, link)
         while not answered and not self._quitting():
             if self._abandon and not socket.poll(0, zmq.POLLOUT):  # here a live controller may think for ever
                 self._abandon()
-            answered = await_in_lockstep(self._supervisor, link)
+            answered = await_in_lockstep(supervisor, link)
 
     def _ticks(self, alarm: Alarm) -> Iterator[tuple[float, float | None]]:
         """Each tick's time since the start, and the moment at which to give up on its answer."""
@@ -214,14 +215,14 @@ def compile_host() -> None:
     """Compile now, so that no tick has to."""
     supervisor, sample, inbox = new_supervisor(blank_limits(1, 1), False)
     link = new_link(None, sample, inbox)
-    supervisor.head.quitting = 1
+    supervisor.head.quitting, pinned = 1, pin(supervisor)
     with open_alarm(link) as alarm:
-        trade(supervisor, link, alarm, begin_tick(new_pacer(1e-6), alarm)[1])
-    offer_in_lockstep(supervisor, link)
-    await_in_lockstep(supervisor, link)
-    _decide(supervisor)
+        trade(pinned, link, alarm, begin_tick(new_pacer(1e-6), alarm)[1])
+    offer_in_lockstep(pinned, link)
+    await_in_lockstep(pinned, link)
+    _decide(pinned)
     listen(new_feed(None, supervisor.sample.signals, supervisor.limits.signals), 0.0)
-    note_silence(supervisor, 0.0, True)
+    note_silence(pinned, 0.0, True)
     latch(supervisor.monitor.head.fault, Fault.DEVICE.value, NO_CHANNEL, 0.0, 0.0)
 
 

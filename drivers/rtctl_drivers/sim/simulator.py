@@ -9,6 +9,7 @@ import numpy as np
 from rtctl_drivers.driver import Commission, Description, Driver, Unaided
 from rtctl_drivers.frames import Frame, Sample, command_layout, sample_layout
 from rtctl_drivers.mechanism import load_mechanism
+from rtctl_drivers.pinning import pin
 from rtctl_drivers.section import per_joint, read_section
 from rtctl_drivers.sim import physics, plant
 from rtctl_drivers.sim.injection import schedule
@@ -77,7 +78,7 @@ class Simulator(Driver):
         head.pace_noise = settings.pace_noise_s
         head.noise, head.variation = settings.position_noise, settings.friction_variation
         head.seed = np.random.SeedSequence(self._commission.seed).generate_state(1)[0]
-        self._sane = head.base["sane"]
+        self._sane, self._pinned, self._pinned_body = head.base["sane"], pin(self.plant), pin(body)
         self.stop()
 
     def _compile(self) -> None:
@@ -90,16 +91,16 @@ class Simulator(Driver):
         self.write(sample.values("applied"))
 
     def read(self, sample: Sample) -> bool:
-        fresh = plant.read(self.plant, sample)
+        fresh = plant.read(self._pinned, sample)
         if not self._sane[0]:
             raise RuntimeError("the simulation diverged")
         return fresh
 
     def intercept(self) -> None:
-        plant.intercept(self.plant)
+        plant.intercept(self._pinned)
 
     def write(self, command: Vector) -> None:
-        physics.write(self.plant.body, command)
+        physics.write(self._pinned_body, command)
 
     def stop(self) -> None:
         physics.set_brake(self.plant.body, False)
