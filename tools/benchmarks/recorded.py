@@ -57,13 +57,14 @@ def read_timing(logbook: Path) -> Timing:
 def standing_in(child: str, module: str, **variables: str) -> Iterator[dict[str, Child]]:
     """Sessions start a module of this package as that child. Gives their children by name."""
     children: dict[str, Child] = {}
+    start = Child.__init__
 
-    def start(name: str, usual: str, *more: Any) -> Child:
-        children[name] = Child(name, f"{__package__}.{module}" if name == child else usual, *more)
-        return children[name]
+    def start_in_its_place(started: Child, name: str, usual: str, *more: Any) -> None:
+        start(started, name, f"{__package__}.{module}" if name == child else usual, *more)
+        children[name] = started
 
     root = str(Path(__file__).parents[2])
-    with patch("rtctl.service.processes.Child", start), patch.dict(os.environ, PYTHONPATH=root, **variables):
+    with patch.object(Child, "__init__", start_in_its_place), patch.dict(os.environ, PYTHONPATH=root, **variables):
         yield children
 
 
