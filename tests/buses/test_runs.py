@@ -9,7 +9,6 @@ import rtctl
 from rtctl import RunError
 from rtctl.cli import main
 from rtctl_safety.faults import Fault
-from rtctl_safety.modes import Mode
 from tests.buses.stepped import PATIENT_S
 from tools.emulators.examples import garble
 
@@ -104,11 +103,12 @@ def test_a_lost_reply_now_and_then_stops_nothing(stepped, tmp_path, example):
         is_lost = len(rig.diary) % 5 == 0
         emulator.spoil, rig.bench.driver.patience = (garble, 0.002) if is_lost else (bytes, PATIENT_S)
 
-    emulator.data.qpos[0] = 0.1
     with rtctl.Session(experiment, tmp_path / "book") as session:
-        rig.on_tick = flicker
         session.arm()
-        assert session.mode == Mode.HOLDING and len(rig.diary) > 30
+        rig.on_tick = flicker
+        answered = sum(len(rig.step()) for _ in range(50))
+        assert answered == 40 and rig.report.fault.code == Fault.NONE
+        assert all(actuator.enabled for actuator in emulator.actuators.values())
 
 
 def test_a_motors_own_words_reach_the_operator(stepped, tmp_path, capsys):
