@@ -45,7 +45,7 @@ class Packet(NamedTuple):
 
 
 class Bench:
-    """A fresh franka-sim, an experiment for it, and a tap that is read only afterwards, so that it costs nothing."""
+    """A fresh franka-sim, an experiment for it, and a tap on the packets between them."""
 
     def __init__(self, folder: Path, server: subprocess.Popen[bytes], tap: socket.socket) -> None:
         self.folder, self.server, self._tap = folder, server, tap
@@ -91,6 +91,18 @@ class Bench:
 
 def speed_of(state: Packet) -> float:
     return float(np.abs(np.frombuffer(state.data, "<f4", 7, DQ_AT)).max())
+
+
+@contextlib.contextmanager
+def keep_awake() -> Iterator[None]:
+    """Keeps the real-time core from halting, as the kernel's `idle=poll` would. A virtual one is slow to wake."""
+    spin = "import time; end = time.monotonic() + 300\nwhile time.monotonic() < end: pass"
+    core = str(max(os.sched_getaffinity(0)))
+    with subprocess.Popen(["taskset", "-c", core, "chrt", "--idle", "0", sys.executable, "-c", spin]) as spinner:
+        try:
+            yield
+        finally:
+            spinner.kill()
 
 
 def _take_a_core() -> None:
@@ -146,12 +158,16 @@ def largest_step(packets: list[Packet]) -> float:
 
 
 def learn(bench: Bench) -> bool:
-    run = bench.run(TRIALS)
+    run, packets = bench.run(TRIALS), []
+    with keep_awake():
+        while run.poll() is None:
+            packets += bench.packets()
+            time.sleep(0.02)
     printed, progress = run.communicate()
     print(progress, end="")
     if run.returncode:
         return False
-    packets, trials = bench.packets(), [trial for trial in json.loads(printed)["trials"] if trial["valid"]]
+    trials = [trial for trial in json.loads(printed)["trials"] if trial["valid"]]
     cut, times = trials[0]["rms_error"] / trials[5]["rms_error"], answer_times(packets)
     prompt, reflexes = np.mean(times <= DEADLINE_S), bench.server_log.count("discontinuity")
     print(f"error cut {cut:.1f} times by trial 5; steps up to {largest_step(packets):.3f} N m; {reflexes} reflexes")

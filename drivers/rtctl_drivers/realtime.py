@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 PRIORITY = 80  # above interrupt threads (50), below the kernel's own watchdogs (99)
@@ -26,6 +28,16 @@ def give_way() -> None:
     """Drop just below the threads that this one has started, so that what it sends leaves before it goes on."""
     if os.sched_getscheduler(0) == os.SCHED_FIFO:
         os.sched_setparam(0, os.sched_param(max(1, os.sched_getparam(0).sched_priority - 1)))
+
+
+@contextmanager
+def own_priority() -> Iterator[None]:
+    """Gives this thread back the scheduling that it had."""
+    before = os.sched_getscheduler(0), os.sched_getparam(0)
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, *before)
 
 
 def claim(placement: Placement) -> list[str]:

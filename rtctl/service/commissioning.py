@@ -71,7 +71,7 @@ class Commissioning:
             if len(seen) and seen[0] < 0:
                 raise self._refusal(reversed_sign(name))
             if len(seen) and nudges.is_torque:
-                onset = np.count_nonzero(before) + 1  # the plan's first row is still at rest
+                onset = int(before.sum()) + 1  # the plan's first row is still at rest
                 delay = pulse_delay(self._model, response, command, onset, 1 / nudges.bandwidth)
                 return {"nudge": size, "delay_s": delay}
             if len(seen):

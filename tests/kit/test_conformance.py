@@ -49,8 +49,9 @@ def installed(tmp_path, monkeypatch):
 
 def test_the_manuals_example_is_short_and_conforms(installed, tmp_path, capsys):
     assert len(listing("rotor.py").splitlines()) < 60
-    assert main(["driver", "check", str(rotor_experiment(tmp_path)), "--json"]) == 0, capsys.readouterr().out
-    assert {check["result"] for check in json.loads(capsys.readouterr().out)["checks"]} == {"passed"}
+    status = main(["driver", "check", str(rotor_experiment(tmp_path)), "--json"])
+    checks = json.loads(capsys.readouterr().out)["checks"]
+    assert checks and [check for check in checks if check["result"] != "passed"] == [] and status == 0
 
 
 def test_a_driver_that_drives_while_stopped_does_not_conform(installed, tmp_path, capsys):

@@ -1,7 +1,9 @@
 """Checks of a running driver host, which see only its sockets."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+import gc
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 import numpy as np
 import zmq
@@ -11,6 +13,7 @@ from rtctl_drivers.conformance.findings import Check, Finding, Nonconforming, af
 from rtctl_drivers.conformance.probe import Probe
 from rtctl_drivers.driver import Description
 from rtctl_drivers.frames import Drive, Request
+from rtctl_drivers.realtime import own_priority
 from rtctl_drivers.sockets import CONTROLLER, Address, open_socket
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
@@ -31,7 +34,7 @@ def check_host(
     may_power: bool,
 ) -> list[Finding]:
     """The host has described itself as `device`. `check_peer` raises when there is no point in waiting for it."""
-    with ExitStack() as sockets:
+    with _undisturbed(), ExitStack() as sockets:
         host = _Host(address, device, limits, gravity, check_peer, sockets)
         findings = run_checks(
             [
@@ -49,6 +52,18 @@ def check_host(
         ]
         unarmed = "" if may_power else "it powers real hardware: pass --armed"
         return findings + run_checks(powered, after_failure(findings) or unarmed)
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """The probe must answer within the watchdog, which one garbage collection or a busy core can outlast."""
+    with own_priority(), ExitStack() as stack:
+        with suppress(PermissionError):
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))  # it always waits for the next sample
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
+        yield
 
 
 class _Host:

@@ -2,8 +2,6 @@
 
 import contextlib
 import ctypes
-import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +11,7 @@ from pydantic import Field, model_validator
 
 from rtctl_drivers.driver import Channel, Commission, Description, Driver
 from rtctl_drivers.frames import Sample
+from rtctl_drivers.realtime import own_priority
 from rtctl_drivers.section import Positive, Section, read_section
 from rtctl_safety.compiled import Vector, kernel
 from rtctl_safety.errors import InputError
@@ -60,7 +59,7 @@ class Franka(Driver):
             raise InputError("driver.address is empty; give the address of the robot's Control")
         config = pylibfranka.RealtimeConfig.kEnforce if settings.realtime_kernel else pylibfranka.RealtimeConfig.kIgnore
         try:
-            with _own_priority():
+            with own_priority():  # connecting raises the thread to 99, above the loop that it must wait for
                 self._robot = pylibfranka.Robot(settings.address, config)
             self._model = self._robot.load_model()
             if (torque := settings.collision_torque) and (force := settings.collision_force):
@@ -205,13 +204,3 @@ def _convert(total: Vector, gravity: Vector, received: Vector, sent: Vector) -> 
 
 def _read_settings(commission: Commission) -> FrankaSettings:
     return read_section(FrankaSettings, commission.settings, Path(commission.folder), "driver")
-
-
-@contextlib.contextmanager
-def _own_priority() -> Iterator[None]:
-    """Connecting raises the thread to priority 99, above the loop that it must wait for."""
-    before = os.sched_getscheduler(0), os.sched_getparam(0)
-    try:
-        yield
-    finally:
-        os.sched_setscheduler(0, *before)
