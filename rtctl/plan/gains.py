@@ -17,6 +17,7 @@ from rtctl_safety.errors import InputError
 
 KNOT_S = 0.01  # gains change little in this time
 SERIES_TOLERANCE = 1e-10
+BLOCK_ENTRIES = 12_000  # so that what is worked on stays in the processor's cache
 
 
 def knot_spacing(period: float) -> int:
@@ -31,6 +32,14 @@ def at_knots(motion: Trajectory, spacing: int) -> Trajectory:
 
 def discretise(a: Matrix, b: Matrix, step: float) -> tuple[Matrix, Matrix]:
     """Exactly, for an input held over each step."""
+    moved, pushed, block = np.empty(a.shape), np.empty(b.shape), max(1, BLOCK_ENTRIES // a.shape[1] ** 2)
+    for start in range(0, len(a), block):
+        rows = slice(start, start + block)
+        moved[rows], pushed[rows] = _discretise_block(a[rows], b[rows], step)
+    return moved, pushed
+
+
+def _discretise_block(a: Matrix, b: Matrix, step: float) -> tuple[Matrix, Matrix]:
     states, inputs = b.shape[-2:]
     scaled = a * step
     square = scaled @ scaled
@@ -41,7 +50,7 @@ def discretise(a: Matrix, b: Matrix, step: float) -> tuple[Matrix, Matrix]:
     joined = np.zeros((len(a), states + inputs, states + inputs))
     joined[:, :states, :states], joined[:, :states, states:] = a, b
     moved = expm(joined * step)[:, :states]
-    return np.ascontiguousarray(moved[:, :, :states]), np.ascontiguousarray(moved[:, :, states:])
+    return moved[:, :, :states], moved[:, :, states:]
 
 
 def _mean_exponential(matrix: Matrix, square: Matrix, size: float) -> Matrix:

@@ -34,7 +34,8 @@ class Curve:
         moved = positions - self._origin  # so that a joint which stands still does so exactly
         self.travel = widest_of_unit(np.ptp(moved, axis=0), units)
         if lowpass_hz is None:
-            self._splines = [_through_noise(time, *joint) for joint in zip(moved.T, self.travel, strict=True)]
+            fits = _Fits(time, moved)
+            self._splines = [_through_noise(fits, *joint) for joint in enumerate(self.travel)]
         else:
             even, smooth = _lowpass(time, moved, lowpass_hz, period)
             self._splines = [make_interp_spline(even, column) for column in smooth.T]
@@ -52,8 +53,24 @@ def widest_of_unit(values: Vector, units: Sequence[str]) -> Vector:
     return np.array([values[np.array(units) == unit].max() for unit in units])
 
 
-def _through_noise(time: Vector, values: Vector, widest_travel: float) -> BSpline | BPoly:
+class _Fits:
+    """Quintic least-squares splines with a knot at every so many samples. One factorisation serves all joints."""
+
+    def __init__(self, time: Vector, positions: Matrix) -> None:
+        self.time, self.positions = time, positions
+        self._by_stride: dict[int, BSpline] = {}
+
+    def spline(self, joint: int, stride: int) -> BSpline:
+        if stride not in self._by_stride:
+            knots = np.r_[[self.time[0]] * 6, self.time[stride:-stride:stride], [self.time[-1]] * 6]
+            self._by_stride[stride] = make_lsq_spline(self.time, self.positions, knots, k=5)
+        together = self._by_stride[stride]
+        return BSpline.construct_fast(together.t, together.c[:, joint].copy(), 5)
+
+
+def _through_noise(fits: _Fits, joint: int, widest_travel: float) -> BSpline | BPoly:
     """Of quintic least-squares splines with ever fewer knots, the best by the Bayesian information criterion."""
+    time, values = fits.time, fits.positions[:, joint]
     count, travel = len(time), np.ptp(values)
     if count < MIN_SAMPLES_TO_SMOOTH or travel == 0:
         return interpolate(time, values)
@@ -62,8 +79,7 @@ def _through_noise(time: Vector, values: Vector, widest_travel: float) -> BSplin
     best, best_score, moving = None, np.inf, np.diff(values) != 0
     stride = max(2, count // MAX_FIT_SAMPLES)
     while count >= 6 * stride:
-        knots = np.r_[[time[0]] * 6, time[stride:-stride:stride], [time[-1]] * 6]
-        spline = make_lsq_spline(time, values, knots, k=5)
+        spline = fits.spline(joint, stride)
         misfit = spline(time) - values
         variance = np.mean(misfit**2) + (1e-14 * travel) ** 2 + np.finfo(float).tiny
         score = count * np.log(variance) + len(spline.c) * np.log(count)
