@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rtctl_drivers.native import Timespec, monotonic, new_timespec, sleep_until
 from rtctl_safety.compiled import REAL, WHOLE, Record, blank, kernel, record
 
-SPIN_S = 40e-6  # covers a timer's wake-up latency
+SPIN_S = 150e-6  # covers a timer's wake-up latency, which in a virtual machine often passes 100 µs
 MAX_SPIN_SHARE = 0.2  # of a period: a real-time thread that never sleeps freezes its core
 
 PACER = record(origin=REAL, period=REAL, spin=REAL, tick=WHOLE, missed=WHOLE)

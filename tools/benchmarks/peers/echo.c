@@ -19,7 +19,7 @@ int zmq_connect(void *socket, const char *endpoint);
 int zmq_send(void *socket, const void *data, size_t size, int flags);
 int zmq_recv(void *socket, void *data, size_t size, int flags);
 
-enum { ZMQ_PAIR = 0, NANO = 1000000000, SPIN_NS = 40000 };
+enum { ZMQ_PAIR = 0, NANO = 1000000000, SPIN_NS = 150000 };
 
 static long long now(void) {
     struct timespec time;

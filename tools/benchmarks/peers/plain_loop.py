@@ -8,7 +8,7 @@ import numpy as np
 import zmq
 
 JOINTS = 7
-SPIN_NS = 40_000
+SPIN_NS = 150_000  # as rtctl's pacer does
 
 
 def padded(message: dict[str, object], size: int) -> dict[str, object]:
