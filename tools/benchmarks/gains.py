@@ -11,7 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from rtctl.plan.gains import at_knots, design_gains, knot_spacing
+from rtctl.plan.gains import at_knots, design_gains, discretise, knot_spacing
+from rtctl.plan.linearise import linearise_along
 from rtctl_safety.compiled import Matrix
 from tools.benchmarks.page import percentile, spread, table, targets
 from tools.benchmarks.regulator import swing_problem, worst_difference
@@ -28,7 +29,11 @@ def measure(run: Run) -> Samples:
         return design_gains(planned.experiment, planned.model, at_knots(motion, spacing), spacing)
 
     samples: Samples = {"rtctl": repeated(design, repeats)}
-    ours = make_interp_spline(np.arange(len(knots := design())) * spacing, knots, k=1)
+    knots, model = at_knots(motion, spacing), planned.model
+    a, b = linearise_along(model, knots).state_space()
+    samples["linearising"] = repeated(lambda: linearise_along(model, knots).state_space(), repeats)
+    samples["discretising"] = repeated(lambda: discretise(a, b, planned.cycle.step), repeats)
+    ours = make_interp_spline(np.arange(len(a)) * spacing, design(), k=1)
     for script, allowed in PEERS.items():
         peer = run.ask_peer(script, repeats=repeats, **for_peers)
         difference = worst_difference(ours(np.arange(len(peer["gains"]))), peer["gains"])
@@ -49,4 +54,9 @@ def report(samples: Samples) -> Iterator[str]:
     yield targets(
         ("10 times faster than Crocoddyl", speed, speed >= 10),
         ("Gains within 0.5 % of Crocoddyl's", f"{difference:.2%}", difference <= 0.005),
+    )
+    first, second = (np.median(samples[part]) / np.median(samples["rtctl"]) for part in ("linearising", "discretising"))
+    yield (
+        f"Of rtctl's time, linearising takes {first:.0%} and discretising {second:.0%}. The rest is SciPy's steady-state "
+        "solution\nand the Riccati pass."
     )

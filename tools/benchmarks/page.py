@@ -14,7 +14,7 @@ def figure(value: Any) -> str:
     if isinstance(value, str | int):
         return f"{value:,}" if isinstance(value, int) else value
     if not math.isfinite(value):
-        return "missed"
+        return "not run" if math.isnan(value) else "missed"
     return f"{value:,.0f}" if abs(value) >= 100 else np.format_float_positional(value, 3, fractional=False, trim="-")
 
 

@@ -3,8 +3,10 @@
 Seconds, from one run each, on a hanging chain of 1, 7 or 30 joints with a motion of 1 or 60 s at 1 kHz. The first
 column is the whole command as a new process. The others are its call in a Python process that has loaded rtctl.
 `run` is one trial in lockstep with its update, which also fits the model; the later rows work on that logbook.
+Three that repeat much of its work are not run on the largest rig, to keep the benchmark short.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from tools.benchmarks.page import table
 from tools.benchmarks.run import Run, Samples
 
 RIGS = ((1, 1), (7, 1), (30, 1), (1, 60), (7, 60), (30, 60))
+NOT_ON_LARGEST = ("`replay`", "`open-loop`", "`what-if`")
 COMMANDS = {
     "`inspect`": "inspect {at}/motion.csv",
     "`init`": "init {at}/model.xml {at}/motion.csv --out {at}/first.toml",
@@ -38,8 +41,8 @@ def measure(run: Run) -> Samples:
     _time_all(write_chain(run.folder / "warm", 1, 1), as_call)
     samples = {"1 joint, 1 s, as a process": _time_all(write_chain(run.folder / "process", 1, 1), as_process)}
     for joints, seconds in run.pick(RIGS, RIGS[:3]):
-        name = f"{joints}, {seconds} s"
-        samples[name] = _time_all(write_chain(run.folder / f"{joints}-{seconds}", joints, seconds), as_call)
+        name, skipped = f"{joints}, {seconds} s", NOT_ON_LARGEST if (joints, seconds) == RIGS[-1] else ()
+        samples[name] = _time_all(write_chain(run.folder / f"{joints}-{seconds}", joints, seconds), as_call, skipped)
     return samples | {"commands": list(COMMANDS)}
 
 
@@ -48,5 +51,8 @@ def report(samples: Samples) -> Iterator[str]:
     yield table(("Command", *samples), zip(commands, *(column.round(3) for column in samples.values()), strict=True))
 
 
-def _time_all(experiment: Path, time: Callable[[Sequence[str]], float]) -> list[float]:
-    return [time([word.format(at=experiment.parent) for word in line.split()]) for line in COMMANDS.values()]
+def _time_all(experiment: Path, time: Callable[[Sequence[str]], float], skipped: Sequence[str] = ()) -> list[float]:
+    return [
+        math.nan if name in skipped else time([word.format(at=experiment.parent) for word in line.split()])
+        for name, line in COMMANDS.items()
+    ]
