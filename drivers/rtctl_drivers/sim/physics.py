@@ -110,7 +110,9 @@ def set_brake(body: Body, released: bool) -> None:
 def write(body: Body, command: Vector) -> None:
     body.head.written_at = body.head.steps * body.head.step
     for index in range(len(command)):
-        body.motors[index].command = command[index]
+        # While stopped, the host writes the measured position. A loaded servo that followed it would sink for ever.
+        if body.head.released or body.motors[index].is_torque:
+            body.motors[index].command = command[index]
 
 
 @kernel
