@@ -1,11 +1,13 @@
 """A fixed rate from absolute deadlines. After a stall it skips what it missed; it never catches up."""
 
+import os
 from typing import NamedTuple
 
 from rtctl_drivers.native import Timespec, monotonic, new_timespec, sleep_until
 from rtctl_safety.compiled import REAL, WHOLE, Record, blank, kernel, record
 
 SPIN_S = 150e-6  # covers a timer's wake-up latency, which in a virtual machine often passes 100 µs
+ORDINARY_SPIN_S = 40e-6  # without priority, a busy scheduler makes a thread wait for what it has spent
 MAX_SPIN_SHARE = 0.2  # of a period: a real-time thread that never sleeps freezes its core
 
 PACER = record(origin=REAL, period=REAL, spin=REAL, tick=WHOLE, missed=WHOLE)
@@ -18,7 +20,8 @@ class Pacer(NamedTuple):
 
 def new_pacer(period: float) -> Pacer:
     pacer = Pacer(blank(PACER), new_timespec())
-    pacer.head.period, pacer.head.spin = period, min(SPIN_S, MAX_SPIN_SHARE * period)
+    spin = SPIN_S if os.sched_getscheduler(0) == os.SCHED_FIFO else ORDINARY_SPIN_S
+    pacer.head.period, pacer.head.spin = period, min(spin, MAX_SPIN_SHARE * period)
     pacer.head.origin = monotonic(pacer.timespec)
     return pacer
 

@@ -57,6 +57,6 @@ def report(samples: Samples) -> Iterator[str]:
     )
     first, second = (np.median(samples[part]) / np.median(samples["rtctl"]) for part in ("linearising", "discretising"))
     yield (
-        f"Of rtctl's time, linearising takes {first:.0%} and discretising {second:.0%}. The rest is SciPy's steady-state "
-        "solution\nand the Riccati pass."
+        f"Of rtctl's time, linearising takes {first:.0%} and discretising {second:.0%}. "
+        "The rest is SciPy's steady-state\nsolution and the Riccati pass."
     )

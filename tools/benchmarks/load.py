@@ -33,7 +33,7 @@ def measure(run: Run) -> Samples:
             timing = read_timing(logbook)
             priority = "refused" if "priority" in timing.refused else "real-time"
             steps, later = np.diff(timing.time), np.maximum.accumulate(timing.in_trial)[:-1]
-            for when, which in (("in trials", timing.in_trial[:-1]), ("learning", later & ~timing.in_trial[:-1])):
+            for when, which in (("in trials", timing.in_trial[:-1]), ("between trials", later & ~timing.in_trial[:-1])):
                 samples[f"{priority}:{name}, {when}"] = steps[which], timing.round_trip[:-1][which]
     return samples
 

@@ -3,12 +3,13 @@
 import os
 import platform
 import re
+import statistics
 import subprocess
 from pathlib import Path
 
 import psutil
 
-PROBE_S = 0.5
+PROBES, PROBE_S = 5, 0.15
 
 
 def describe() -> str:
@@ -22,5 +23,5 @@ def describe() -> str:
 
 
 def other_work() -> float:
-    """In cores, while this process rests."""
-    return sum(psutil.cpu_percent(PROBE_S, percpu=True)) / 100
+    """In cores, while this process rests. A moment's work, such as writing back the last row's files, is not counted."""
+    return statistics.median(sum(psutil.cpu_percent(PROBE_S, percpu=True)) / 100 for _ in range(PROBES))

@@ -1,5 +1,6 @@
 """Both ends of a round trip as most labs would write them: pyzmq, msgpack and NumPy. Arguments as for the C ends."""
 
+import os
 import sys
 import time
 
@@ -8,7 +9,7 @@ import numpy as np
 import zmq
 
 JOINTS = 7
-SPIN_NS = 150_000  # as rtctl's pacer does
+SPIN_NS = 150_000 if os.sched_getscheduler(0) == os.SCHED_FIFO else 40_000  # as rtctl's pacer does
 
 
 def padded(message: dict[str, object], size: int) -> dict[str, object]:
