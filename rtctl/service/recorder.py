@@ -64,7 +64,9 @@ class Recorder:
     def perform(self, event: Event, plan: Plan | None = None, command: int | None = None) -> Records:
         """Give an order and wait until the controller waits again. Returns the ticks in between."""
         with self._changed:
-            if not (self.failure or self.is_busy):
+            if self.is_busy and event == Event.STOP:
+                self._rig.order(event)  # before the disk is waited for
+            if not self.failure:
                 self._guarded(self._drain)  # or an earlier stop would pass for the answer, while the order goes ahead
             self._raise_failure()
             self._ticks, self._awaited, self._taken = [], event, False

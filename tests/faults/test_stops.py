@@ -176,6 +176,19 @@ def test_the_move_to_the_start_is_slow(armed):
     assert 0.4 < np.abs(np.diff(positions[:, 0]) / np.diff(times)).max() < 0.52
 
 
+def test_an_earlier_stop_is_not_taken_for_the_answer_to_a_stop_that_interrupts_an_order(tmp_path):
+    with rtctl.Session(write_experiment(tmp_path), tmp_path / "book", in_process=True) as session:
+        recorder, collect = session._recorder, session._rig.collect
+        with recorder._changed:
+            session.stop()
+            earlier = collect()
+            unseen = [earlier]
+            session._rig.collect = lambda: unseen.pop() if unseen else collect()
+            recorder._awaited = Event.ARM  # as a Ctrl-C leaves it
+            answer = recorder.perform(Event.STOP)
+        assert answer["sample"]["head"]["sequence"][0] > earlier["sample"]["head"]["sequence"][-1]
+
+
 def test_an_earlier_stop_is_not_taken_for_the_answer_to_an_order(tmp_path):
     with rtctl.Session(write_experiment(tmp_path), tmp_path / "book", in_process=True) as session:
         with session._recorder._changed:  # the recorder has not seen the stop when the next order comes
