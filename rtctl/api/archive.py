@@ -17,6 +17,7 @@ from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.folder import DATABASE, EVENTS
 from rtctl.logbook.segment import read_segment
+from rtctl.replay.restored import copy_of
 from rtctl_drivers.mechanism import load_mechanism
 from rtctl_safety.compiled import Matrix, Records
 from rtctl_safety.errors import InputError
@@ -86,8 +87,8 @@ class Archive:
     def _scene(self, book: Logbook) -> dict[str, Any]:
         if self._continuous:
             return leg_scene(len(book.fact("driven")))
-        experiment = load_experiment(self._experiment)
-        return model_scene(load_mechanism(experiment.model.file, experiment.mode).model)
+        model = copy_of(book, read_table(self._experiment)["model"]["file"])
+        return model_scene(load_mechanism(model, load_experiment(self._experiment).mode).model)
 
     def _history(self, book: Logbook, request: Request) -> dict[str, Any]:
         """Nothing in it is ever rewritten, so a client asks only for what follows the entries that it knows."""

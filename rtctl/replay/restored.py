@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 from rtctl.analysis.verification import require_inputs
@@ -27,12 +27,11 @@ Bounds = dict[str, Any]  # the limits and the gate's policy
 def plan_again(book: Logbook, changes: Table | None = None) -> Planned | Gait:
     """From the copies of the inputs, with the stored cycle and baseline, and the limits as they first were."""
     require_inputs(book)
-    inputs, folder = book.fact("inputs"), book.folder.absolute()
-    path = folder / inputs[0]
+    path = book.folder.absolute() / book.fact("inputs")[0]
     table = with_changes(read_table(path), changes or {})
     for section in (table.get("model", {}), table["reference"]):
         if "file" in section:
-            section["file"] = str(folder / _copy_of(section["file"], inputs))
+            section["file"] = str(copy_of(book, section["file"]))
     if table.get("mode") == "continuous":
         with about(path):
             continuous = read_section(ContinuousExperiment, table, path.parent)
@@ -63,7 +62,12 @@ def within(planned: Planned | Gait, bounds: Bounds, baseline: Matrix) -> Planned
     return gait
 
 
-def _copy_of(written: str, inputs: list[str]) -> PurePath:
+def copy_of(book: Logbook, written: str) -> Path:
+    """The logbook's own copy of a file that its experiment names."""
+    return book.folder.absolute() / _place_of(written, book.fact("inputs"))
+
+
+def _place_of(written: str, inputs: list[str]) -> PurePath:
     """A path that was absolute, or led outside the copies, goes by the copy whose end is most like it."""
     copies = [place for name in inputs[1:] for place in (PurePath(name), PurePath(name).parent)]  # a bag is a folder
     beside = PurePath(os.path.normpath(PurePath(inputs[0]).parent / written))
