@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from rtctl.analysis.summary import FIGURES
 from rtctl.analysis.tables import Row
+from rtctl.replay.settings import dotted
 from rtctl_drivers.section import Section
 
 
@@ -16,6 +17,11 @@ class Claim(Section):
     at_least: float | None = None
     where: dict[str, str | int | float | bool] = Field(default_factory=dict)  # in a campaign: which cases
     share: Annotated[float, Field(gt=0, le=1)] = 1.0  # of those cases
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _with_dotted_keys(cls, where: Any) -> Any:
+        return dict(dotted(where)) if isinstance(where, dict) else where
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
@@ -44,12 +50,23 @@ class Claim(Section):
         ]
         span = " to ".join(dict.fromkeys(f"{end(values):.3g}" for end in (min, max))) if values else "not measured"
         needed = "" if self.share == 1 else f", and {self.share:.0%} must"
-        evidence = f"{self.metric} {' and '.join(bounds)} holds in {held} of {len(covered)}{needed}; found: {span}"
+        picked = ", ".join(f"{key}={value}" for key, value in self.where.items())
+        count = f" holds in {held} of {len(covered)} cases{picked and ' with ' + picked}{needed}" * (len(rows) > 1)
+        evidence = f"{self.metric} {' and '.join(bounds)}{count}; found: {span}"
         return verdict(self.name, evidence, bool(covered) and held / len(covered) >= self.share)
 
 
 class Claims(Section):
+    """About one logbook."""
+
     claims: list[Claim]
+
+    @model_validator(mode="after")
+    def _pick_no_cases(self) -> Self:
+        for claim in self.claims:
+            if claim.where:
+                raise ValueError(f"the claim {claim.name!r} has `where`, and a logbook has no cases to pick from")
+        return self
 
 
 def verdict(claim: str, evidence: str, holds: bool) -> dict[str, Any]:

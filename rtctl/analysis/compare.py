@@ -10,7 +10,7 @@ from scipy import stats
 
 from rtctl.analysis.bootstrap import CONFIDENCE, paired_interval
 from rtctl.analysis.comparison_file import Comparison, Pair, why_exploratory
-from rtctl.analysis.summary import REFERENCE, is_reference, number_of
+from rtctl.analysis.summary import REFERENCE, error_unit, is_reference, number_of
 from rtctl.config.experiment import load_section
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.folder import DATABASE
@@ -60,6 +60,8 @@ def compare(source: str | Path, candidate: str | Path | None = None, **settings:
         "objections": objections,
         "exploratory": doubt,
         "promoted": not objections and doubt is None,
+        "compared": [{side: str(getattr(pair, side)) for side in SIDES} for pair in plan.pairs],
+        "blocks": {"reference": plan.reference_block, "candidate": plan.candidate_block},
         "logbooks": list(dict.fromkeys(str(getattr(pair, side)) for pair in plan.pairs for side in SIDES)),
         "rows": rows,
     }
@@ -72,6 +74,11 @@ def in_words(comparison: dict[str, Any]) -> str:
     bounds = f" ({comparison['confidence']:.0%}: {interval[0]:.3g} to {interval[1]:.3g})" if interval else ""
     pairs = f" over {comparison['pairs']} {comparison['paired_by']}s"
     return "; ".join([found + bounds + pairs, *comparison["objections"]])
+
+
+def outcome(comparison: dict[str, Any]) -> str:
+    doubt = comparison["exploratory"]
+    return f"exploratory: {doubt}" if doubt else "promoted" if comparison["promoted"] else "not promoted"
 
 
 def _plan(source: Path, candidate: str | Path | None, settings: dict[str, Any]) -> tuple[Path | None, Comparison]:
@@ -87,6 +94,9 @@ def _plan(source: Path, candidate: str | Path | None, settings: dict[str, Any]) 
 
 
 def _sides(plan: Comparison, pair: Pair) -> Sides:
+    with Logbook.open(pair.reference) as reference, Logbook.open(pair.candidate) as candidate:
+        if (first := error_unit(reference)) != (second := error_unit(candidate)):
+            raise InputError(f"{pair.reference} measures in {first} and {pair.candidate} in {second}")
     return _chosen(plan, pair.reference, plan.reference_block), _chosen(plan, pair.candidate, plan.candidate_block)
 
 

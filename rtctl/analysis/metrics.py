@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rtctl.analysis.summary import shown_metric
 from rtctl.analysis.tables import Row
 from rtctl.analysis.trace import Mask, Trace, phases, read_trace
 from rtctl.logbook.book import Logbook
@@ -39,7 +40,7 @@ def metrics(logbook: str | Path, trial: int | None = None, impacts: Sequence[Win
     return {
         "trial": chosen.index,
         "task": task | {"outputs_s": chosen.metrics.get("outputs_s", {})},
-        "timing": {name: chosen.metrics.get(name) for name in _TIMING},
+        "timing": {name: shown_metric(chosen, name) for name in _TIMING},
         "impacts_s": [list(window) for window in impacts],
         "rows": rows,
     }

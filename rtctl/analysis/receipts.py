@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from rtctl.analysis.summary import shown_metric
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.provenance import missing
@@ -55,7 +56,7 @@ def _inputs(book: Logbook) -> dict[str, Any]:
 
 
 def _results(trials: list[Trial], kinds: dict[int | None, str]) -> dict[str, Any]:
-    trips = [trip for trial in trials if (trip := trial.metrics.get("round_trip_median_s")) is not None]
+    trips = [trip for trial in trials if (trip := shown_metric(trial, "round_trip_median_s"))]
     return {
         "trials": len(trials),
         "invalid_trials": sum(not trial.valid for trial in trials),

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
@@ -47,3 +48,13 @@ def number_of(trial: Trial, name: str) -> float | None:
     """None if the trial is invalid, or did not measure that."""
     value = trial.rms_error if name == "rms_error" else trial.metrics.get(name)
     return float(value) if trial.valid and isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def shown_metric(trial: Trial, name: str) -> Any:
+    """In lockstep the clock stands still while a command is awaited, so a round trip of zero was not measured."""
+    value = trial.metrics.get(name)
+    return None if name.startswith("round_trip") and not value else value
+
+
+def error_unit(book: Logbook) -> str:
+    return ", ".join(sorted(set(book.fact("units") or ())))

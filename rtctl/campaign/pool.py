@@ -1,5 +1,8 @@
 """Where cases run: on joblib's own processes or on a Dask cluster."""
 
+import os
+import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
@@ -11,13 +14,14 @@ from rtctl_safety.errors import InputError
 
 LOCAL = "local"
 CONNECT_S = 30
+ORPHAN_POLL_S = 0.2
 
 
 @contextmanager
 def workers(jobs: int, dask: str | None) -> Iterator[tuple[type[Exception], ...]]:
     """Yields the errors that mean a lost worker. `dask` is a scheduler's address, or `local` for one of our own."""
     if dask is None:
-        with joblib.parallel_config("loky", n_jobs=jobs):
+        with joblib.parallel_config("loky", n_jobs=jobs, initializer=_end_with, initargs=(os.getpid(),)):
             yield (BrokenProcessPool,)
         return
     try:
@@ -32,6 +36,17 @@ def workers(jobs: int, dask: str | None) -> Iterator[tuple[type[Exception], ...]
             raise InputError(f"{dask}: no Dask scheduler answers there: {error}") from error
         with joblib.parallel_config("dask", n_jobs=-1):
             yield (distributed.KilledWorker,)
+
+
+def _end_with(parent: int) -> None:
+    """The workers of a campaign that was killed would otherwise go on, beside those of the one that resumes it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(ORPHAN_POLL_S)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def local_cluster(jobs: int) -> Any:

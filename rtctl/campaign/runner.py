@@ -21,6 +21,7 @@ from rtctl.logbook.folder import lock
 from rtctl.service.runs import check
 from rtctl_safety.errors import InputError, RunError, about
 
+JUNIT = "junit.xml"
 LOSSES = 3  # rounds in a row that end in a lost worker and finish no case
 Progress = Callable[[int, int], None]
 
@@ -46,6 +47,8 @@ def run_campaign(
         try:
             folder.mkdir(parents=True, exist_ok=True)
             stack.callback(os.close, lock(folder))
+            for name in (CAMPAIGN_RESULT, JUNIT):  # or a run that is cut short would leave an earlier one's verdict
+                (folder.parent / name).unlink(missing_ok=True)
         except OSError as error:
             raise InputError(f"{out}: it cannot be written: {error.strerror}") from error
         _run_pending(campaign, cases, folder, lost, progress)
@@ -54,7 +57,7 @@ def run_campaign(
         result = _gather(file, campaign, cases, folder)
         with writing(folder.parent / CAMPAIGN_RESULT) as path:
             path.write_text(json.dumps(result))
-        write_junit(folder.parent / "junit.xml", result)
+        write_junit(folder.parent / JUNIT, result)
     return result
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rtctl.analysis.receipts import receipts
-from rtctl.analysis.summary import ERRORS, FIGURES, summary
+from rtctl.analysis.summary import ERRORS, FIGURES, error_unit, summary
 from rtctl.campaign.cases import Campaign, Case
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook
@@ -37,6 +37,7 @@ def _learn(campaign: Campaign, case: Case, folder: Path) -> dict[str, Any]:
     logbook, problem = folder / "logbook", None
     errors: list[float | None] = []
     options: dict[str, Any] = {"seed": case.labels["seed"], "in_process": campaign.runner == "in-process"}
+    options["on_stop"] = "interrupt"  # `rtctl stop` ends the campaign, and is no fault to resume from
     for _ in range(STARTS):
         try:
             run(case.variant.write(folder), logbook, campaign.trials - len(errors), **options)
@@ -46,7 +47,7 @@ def _learn(campaign: Campaign, case: Case, folder: Path) -> dict[str, Any]:
             if isinstance(error.__cause__, OSError):  # a full disk is no result
                 raise
             problem = str(error)
-        errors = _errors(logbook)
+        errors, unit = _errors(logbook)
         if len(errors) >= campaign.trials or (problem or "").startswith("refused"):
             break
     found, finished = (
@@ -57,12 +58,13 @@ def _learn(campaign: Campaign, case: Case, folder: Path) -> dict[str, Any]:
         "figures": found if finished else found | dict.fromkeys(name for name in ERRORS if "first" not in name),
         "problem": None if finished else problem,
         "errors": errors,
+        "unit": unit,
         "receipts": receipts(logbook) if layout.exists(logbook) else [],
     }
 
 
-def _errors(logbook: Path) -> list[float | None]:
+def _errors(logbook: Path) -> tuple[list[float | None], str]:
     if not layout.exists(logbook):
-        return []
+        return [], ""
     with Logbook.open(logbook) as book:
-        return [trial.rms_error for trial in book.trials() if trial.valid]
+        return [trial.rms_error for trial in book.trials() if trial.valid], error_unit(book)

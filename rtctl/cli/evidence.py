@@ -165,6 +165,10 @@ def campaign(file: Path, *, out: Path, jobs: int = 1, dask: str | None = None, j
         A Dask scheduler's address, or "local" for a cluster of --jobs workers on this computer.
     """
 
+    from rtctl.service.interrupts import end_on_signals
+
+    end_on_signals()
+
     def progress(done: int, total: int) -> None:
         print(f"case {done} of {total}", file=sys.stderr)
 
@@ -196,14 +200,13 @@ def report(source: Path, *, out: Path, claims: Path | None = None) -> None:
 
 
 def _show_comparison(found: dict[str, Any]) -> None:
-    from rtctl.analysis.compare import in_words
+    from rtctl.analysis.compare import in_words, outcome
 
     print(f"{found['metric']}: {in_words(found)}")
     _show("failed trials", [found["failures"] | {"unpaired": found["unpaired_trials"]}])
     _show("drift across reference trials", found["reference_drift"])
     _show("trial order", [found["order"]])
-    doubt = found["exploratory"]
-    print(f"exploratory: {doubt}" if doubt else "promoted" if found["promoted"] else "not promoted")
+    print(outcome(found))
 
 
 def _show(title: str, rows: list[dict[str, Any]]) -> None:

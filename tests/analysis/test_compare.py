@@ -103,3 +103,11 @@ def test_each_participant_counts_once_however_many_trials_they_gave(plan):
     found = rtctl.compare(plan)
     assert (found["paired_by"], found["pairs"], found["rule_met"]) == ("participant", 5, False)
     assert found["mean_difference"] == pytest.approx(-0.06)
+
+
+def test_logbooks_in_different_units_are_not_compared(tmp_path):
+    for name, unit in (("a", "rad"), ("b", "N m")):
+        with Logbook.open(made_up(tmp_path / name, [1.0])) as book, book.transaction():
+            book.set_facts(units=[unit])
+    with pytest.raises(rtctl.InputError, match=r"in rad and .* in N m"):
+        rtctl.compare(tmp_path / "a", tmp_path / "b")

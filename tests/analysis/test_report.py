@@ -3,7 +3,9 @@ import re
 import pytest
 
 import rtctl
+from rtctl.analysis.report.sources import _learning_curves
 from rtctl.cli import main
+from rtctl.logbook.entries import Trial
 from tests.rigs import arm, write_experiment
 
 CLAIMS = """claims = [
@@ -28,6 +30,23 @@ def test_a_logbooks_page_stands_alone_judges_claims_and_keeps_text_as_text(lab):
     assert "&lt;script&gt;learns" in page and "<script" not in page and "<b>" not in page
     assert {link[:5] for link in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data:"}
     assert rtctl.receipts(lab / "book")[0]["config_sha256"] in page
+
+
+def test_a_round_trip_in_lockstep_is_not_given_as_measured(lab):
+    assert "missing" in rtctl.receipts(lab / "book")[0]["round_trip_median_s"]
+    assert rtctl.metrics(lab / "book")["timing"]["round_trip_p99_s"] is None
+
+
+def test_a_claim_about_a_logbook_picks_no_cases(lab):
+    (lab / "picked.toml").write_text('claims = [{name = "a", metric = "faults", at_most = 0, where.seed = 0}]')
+    with pytest.raises(rtctl.InputError, match=r"picked\.toml.*no cases"):
+        rtctl.report(lab / "book", lab / "page.html", lab / "picked.toml")
+
+
+def test_legs_and_reference_trials_get_curves_of_their_own():
+    kinds = [{"leg": "left"}, {"leg": "right"}, {"leg": "left", "kind": "reference"}, {"leg": "left"}]
+    curves = _learning_curves([Trial(index, 0, "", True, None, 1.0, kind) for index, kind in enumerate(kinds)])
+    assert [curve.trials for curve in curves] == [[0, 3], [1], [2]]
 
 
 def test_an_undeclared_comparison_is_shown_as_exploratory(lab):

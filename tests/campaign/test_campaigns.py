@@ -1,6 +1,8 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import psutil
@@ -9,6 +11,7 @@ import pytest
 import rtctl
 from rtctl.cli import main
 from tests.rigs import write_experiment
+from tests.stations import until
 
 CAMPAIGN = """experiment = "experiment.toml"
 trials = 2
@@ -61,6 +64,46 @@ def test_it_resumes_and_a_missed_threshold_fails_in_junit(serial, tmp_path, caps
     suite = ElementTree.parse(out / "junit.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("9", "1")
     assert "holds in 4 of 8" in suite.find("testcase/failure").get("message")
+
+
+def test_a_run_that_is_cut_short_leaves_no_earlier_verdict(serial, tmp_path):
+    file, result = serial
+    out = shutil.copytree(file.parent / "out", tmp_path / "out")
+    shutil.rmtree(out / "cases" / result["cases"][1]["key"])
+    with pytest.raises(ZeroDivisionError):
+        rtctl.run_campaign(file, out, progress=lambda *_: 1 / 0)
+    assert [path.name for path in out.iterdir()] == ["cases"]
+
+
+def test_workers_end_with_a_campaign_that_is_killed():
+    script = """import joblib, os
+from rtctl.campaign.pool import workers
+with workers(2, None):
+    print(*set(joblib.Parallel()(joblib.delayed(os.getpid)() for _ in range(4))), flush=True)
+    input()"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as campaign:
+        orphans = [psutil.Process(int(pid)) for pid in campaign.stdout.readline().split()]
+        campaign.kill()
+
+    def is_gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    assert orphans and until(lambda: all(map(is_gone, orphans)), 30)
+
+
+def test_a_claim_picks_a_swept_key_with_or_without_quotes_and_says_so(serial, tmp_path):
+    file, _ = serial
+    claims = (
+        f'[[claims]]\nname = "a"\nmetric = "faults"\nat_most = 1\nwhere.{key} = 1.1\n'
+        for key in ("plant.mass", '"plant.mass"')
+    )
+    file.with_name("picked.toml").write_text(CAMPAIGN + "".join(claims))
+    found = rtctl.run_campaign(file.with_name("picked.toml"), shutil.copytree(file.parent / "out", tmp_path / "out"))
+    assert ["4 of 4 cases with plant.mass=1.1" in claim["evidence"] for claim in found["claims"]] == [False, True, True]
 
 
 def test_a_changed_input_is_run_again_and_a_refused_case_fails(tmp_path):

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -14,48 +14,71 @@ from rtctl.analysis.trace import Trace
 
 MAX_POINTS = 1500
 MAX_LEGEND = 12
-Curves = dict[str, tuple[Sequence[float], Sequence[float | None]]]
+MAX_COLOURS = 10  # before Matplotlib's repeat
 
 
-def errors_by_trial(curves: Curves, label: str, across: str = "trial") -> str:
+class Curve(NamedTuple):
+    """Those of one name share a colour and a line of the legend."""
+
+    name: str
+    trials: Sequence[float]
+    errors: Sequence[float | None]
+    line: str = "-"
+
+
+def errors_by_trial(curves: list[Curve], unit: str, across: str = "trial", invalid: Sequence[int] = ()) -> str:
     def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        for name, (trials, errors) in curves.items():
-            axes.plot(trials, np.array(errors, float), ".-" if len(trials) < 200 else "-", label=name)
-        values = np.array([error for _, errors in curves.values() for error in errors if error is not None])
+        axes, names = figure.subplots(), list(dict.fromkeys(curve.name for curve in curves))
+        for name, trials, errors, line in curves:
+            style = {"color": f"C{names.index(name)}", "marker": "." * (len(trials) < 200 or not line), "label": name}
+            axes.plot(trials, np.array(errors, float), linestyle=line, **style)
+        if invalid:
+            foot = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+            axes.plot(invalid, np.zeros(len(invalid)), "x", color="#b3261e", label="invalid", **foot)
+        values = np.array([error for curve in curves for error in curve.errors if error is not None])
         if len(values) and values.min() > 0 and values.max() > 10 * values.min():
             axes.set_yscale("log")
             axes.yaxis.set(major_formatter=FuncFormatter(lambda y, _: f"{y:g}"), minor_formatter=NullFormatter())
-        axes.set(xlabel=across, ylabel=label)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        else:
+            axes.set_ylim(0, 1.08 * values.max(initial=0.0) or 1)  # or noise would fill the plot and pass for a trend
+        axes.set(xlabel=across, ylabel="RMS error over the motion" + (unit and f" ({unit})"))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         _legend(figure, axes)
 
     return _picture(draw)
 
 
 def trial_in_time(trace: Trace) -> str:
-    def draw(figure: Figure) -> None:
-        upper, lower = figure.subplots(2, sharex=True)
-        rows = slice(None, None, 1 + len(trace.time) // MAX_POINTS)
-        for joint, name in enumerate(trace.names):
-            upper.plot(trace.time[rows], (trace.reference - trace.measured)[rows, joint], linewidth=0.7, label=name)
-            lower.plot(trace.time[rows], trace.feedback[rows, joint], linewidth=0.7)
-        upper.set(ylabel=f"error ({_units(trace.units)})")
-        lower.set(ylabel=f"feedback ({_units(trace.command_units)})", xlabel="time from the start of the motion (s)")
-        _legend(figure, upper)
+    panels = {f"error ({_units(trace.units)})": trace.reference - trace.measured}
+    if np.nan_to_num(trace.feedback).any():
+        panels[f"feedback ({_units(trace.command_units)})"] = trace.feedback
 
-    return _picture(draw, 4.6)
+    def draw(figure: Figure) -> None:
+        column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+        rows, motion = slice(None, None, 1 + len(trace.time) // MAX_POINTS), trace.time[trace.stage == "motion"]
+        for axes, (label, values) in zip(column, panels.items(), strict=True):
+            for name, series in zip(trace.names, values.T, strict=True):
+                axes.plot(trace.time[rows], series[rows], linewidth=0.7, label=name)
+            if 0 < len(motion) < len(trace.time):
+                axes.axvspan(motion[0], motion[-1], color="0.93", zorder=0, label="motion (scored)")
+            axes.set(ylabel=label)
+        column[-1].set(xlabel="time from the start of the motion (s)")
+        _legend(figure, column[0])
+
+    return _picture(draw, 1 + 1.8 * len(panels))
 
 
 def differences(result: dict[str, Any]) -> str:
     def draw(figure: Figure) -> None:
         axes, values = figure.subplots(), np.array([row["difference"] for row in result["rows"]], float)
         axes.axhline(0, color="black", linewidth=0.8)
-        axes.plot(values, "o", label=f"one {result['paired_by']}")
+        unit = result["paired_by"]
+        axes.plot([row[unit] for row in result["rows"]], values, "o", label=f"one {unit}")
         if result["interval"]:
+            axes.axhline(result["mean_difference"], linestyle="--", linewidth=1, label="mean")
             axes.axhspan(*result["interval"], alpha=0.2, label=f"{result['confidence']:.0%} interval of the mean")
-        axes.set(xlabel="pair", ylabel=f"{result['metric']}, candidate minus reference")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set(xlabel=unit, ylabel=f"{result['metric']},\ncandidate minus reference")
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
         _legend(figure, axes)
 
     return _picture(draw)
@@ -66,8 +89,9 @@ def _units(units: Sequence[str | None]) -> str:
 
 
 def _legend(figure: Figure, axes: Any) -> None:
-    if 0 < len(axes.get_legend_handles_labels()[0]) <= MAX_LEGEND:
-        figure.legend(loc="outside right upper", fontsize="small", frameon=False)
+    entries = {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if 0 < len(entries) <= MAX_LEGEND:
+        figure.legend(entries.values(), entries, loc="outside right upper", fontsize="small", frameon=False)
 
 
 def _picture(draw: Callable[[Figure], None], height: float = 3.4) -> str:
