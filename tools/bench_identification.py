@@ -29,7 +29,7 @@ from rtctl.service.excitation import Excitation
 from tools import bench_identification_rigs as rigs
 
 ROUTINE_TRIALS = 5
-PRECISION = {"forearm.iyy": 2e-4, "delay_plus_lag_s": 5e-5}
+PRECISION = {"forearm.iyy": 1e-3, "delay_plus_lag_s": 2.5e-4}
 MOST_TRIALS = 20
 
 

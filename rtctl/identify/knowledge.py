@@ -46,21 +46,21 @@ class Knowledge:
         self.doubt = np.concatenate([sizes.ravel(), fit.term_doubt, equations.search_doubt])[self._kept]
         self._to_known = block_diag(*[_to_known()] * len(bodies.indices), np.eye(len(equations.terms)))
         self.values = self.values_of(np.append(bodies.nominal, equations.given) + fit.solution.changes, fit.searched)
-        self.table = self.columns(equations) * fit.weights[:, None]
+        self.table = self.columns(equations, fit.design) * fit.weights[:, None]
         self.gram = self.table.T @ self.table
 
     def values_of(self, linear: Vector, searched: Vector) -> Vector:
         """From pseudo-inertias and terms."""
         return np.append(self._to_known @ linear, searched)[self._kept]
 
-    def columns(self, equations: Equations) -> Matrix:
+    def columns(self, equations: Equations, design: Matrix) -> Matrix:
         """Of any equations of the same structure, with or without its unsensed part."""
         searched = self.fit.searched[: len(equations.expected)]
         nudges = NUDGE * np.diag(equations.search_doubt) * np.where(searched > equations.expected, -1, 1)
         here = equations.unexplained(searched)
         slopes = [(here - equations.unexplained(searched + nudge)) / nudge.sum() for nudge in nudges]
         slopes += [0 * here] * (len(self.fit.searched) - len(searched))
-        return self._scaled(equations.design, np.column_stack(slopes))
+        return self._scaled(design, np.column_stack(slopes))
 
     def noise_gram(self) -> Matrix:
         """The part of `gram` that is only the encoders' noise, and so shows nothing."""

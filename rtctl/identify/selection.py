@@ -33,8 +33,8 @@ def choose_terms(fit: Fit, offers: list[tuple[Term, ...]], groups: Vector) -> li
     """Greedily, while one of the `offers` lowers the held-out error of its joint by enough."""
     equations, terms = fit.equations, [term for offer in offers for term in offer]
     offered = equations.columns(terms) * fit.doubt(terms)
-    table = np.column_stack([equations.design @ fit.basis, offered]) * GENEROUS
-    table = np.column_stack([table, equations.unexplained(fit.searched)]) * fit.weights[:, None]
+    table = np.column_stack([fit.design @ fit.basis, offered]) * GENEROUS
+    table = np.column_stack([table, fit.target(fit.searched)]) * fit.weights[:, None]
     folds, joints = folds_of(equations, groups, fit.used, INNER_FOLDS), range(len(fit.scatter))
     parts = [[table[(folds == fold) & (equations.joints == joint)] for joint in joints] for fold in range(INNER_FOLDS)]
     # Backlash and noise shake the accelerations. A spring in place of some inertia would hide that, so it is cut off.

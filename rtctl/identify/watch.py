@@ -24,7 +24,7 @@ SUSTAINED = 3  # trials in a row
 UNEXPLAINED = 0.02  # of a joint's force
 REPEATS = 0.7  # correlation with the trial before
 STALLED = 0.7  # of the tracking error so many trials before
-ABOVE_BASIS = 0.5  # of the tracking error's power
+ABOVE_BASIS = 0.25  # of the tracking error's power
 
 
 def watch(findings: Findings, planned: Planned, book: Logbook) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def _diagnosis(findings: Findings, rows: list[dict[str, Any]], forces: Matrix | 
     stalled = all(later["tracking_error"] > STALLED * row["tracking_error"] for row, later in pairwise(rows))
     if stalled and lasts("error_repeats", REPEATS) and lasts("error_above_basis", ABOVE_BASIS):
         proposal = (
-            "the model explains the forces, and the error lies above what is learned; raise learning.bandwidth_hz"
+            "the model explains the forces, and the error reaches above what is learned; raise learning.bandwidth_hz"
         )
         return {"finding": "coarse command basis", "proposal": proposal}
     return {"finding": None, "proposal": f"nothing has lasted for {SUSTAINED} trials, so the structure stays"}

@@ -6,12 +6,13 @@ for: the sum of delay and lag, the lag's share of it, a measured torque's offset
 
 import copy
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
 from rtctl.model.bodies import Bodies
-from rtctl.model.dynamics import Model
+from rtctl.model.dynamics import Model, Trajectory
 from rtctl.model.evidence import Evidence
 from rtctl.model.parameters import joint_values
 from rtctl.model.regressor import inertial_regressor
@@ -21,6 +22,7 @@ from rtctl_safety.compiled import Matrix, Vector
 MAX_LATENESS_S = 0.2
 LATENESS_DOUBT_S = 0.05
 LAG_SHARE_DOUBT = 0.25  # about a half; smooth motion shows the sum of delay and lag far better than the split
+LIGHTEST = 0.1  # of a nominal inertia
 TIMING = 3  # of the searched values
 
 
@@ -60,6 +62,7 @@ class Equations:
         self.search_doubt = np.array([LATENESS_DOUBT_S, LAG_SHARE_DOUBT, LATENESS_DOUBT_S, *[1.0] * size])
         self.lowest = np.array([0.0, 0.0, -MAX_LATENESS_S, *[-1.0] * size])
         self.highest = np.array([MAX_LATENESS_S, 1.0, MAX_LATENESS_S, *[1.0] * size])
+        self.drives = self.stack(self.drive_forces(log, self.expected) for log in range(len(evidence)))
         kinds = {part.log.measured for part in evidence}
         self.shown = np.array([False in kinds, False in kinds, True in kinds, *[True] * size])
 
@@ -70,6 +73,25 @@ class Equations:
         richer.terms, richer.given = self.terms + terms, np.append(self.given, np.zeros(len(terms)))
         richer.design = np.column_stack([self.design, self.columns(terms)])
         return richer
+
+    def scale_free(self, changes: Vector, residuals: Vector) -> tuple[Matrix, Vector]:
+        """The design, and what to add to the unexplained forces, near these `changes` and their `residuals`.
+
+        A joint without a drive has zero on one side, so a link without mass would fit it perfectly. Its residuals
+        therefore count per unit of its own inertia.
+        """
+        idle = [joint for joint in range(len(self.resting)) if not self.drives[self.joints == joint].any()]
+        part = max(self.evidence, key=lambda part: len(part.rows))
+        design, shift = self.design.copy() if idle else self.design, np.zeros(len(residuals))
+        for joint in idle:
+            pose, own = part.motion.positions[[len(part.rows) // 2] * 2], self.joints == joint
+            push = Trajectory(pose, 0 * pose, np.outer([0, 1], np.eye(len(self.resting))[joint]))
+            slope = np.diff(self.coefficients(replace(part, motion=push, directions=0 * pose))[:, joint], axis=0)[0]
+            inertia = np.diff(self.nominal.smooth_forces(push)[:, joint])[0]
+            shares = residuals[own] / max(inertia + slope @ changes, LIGHTEST * inertia)
+            design[own] += np.outer(shares, slope)
+            shift[own] = shares * (slope @ changes)
+        return design, shift
 
     def stack(self, tables: Iterable[Matrix]) -> Matrix:
         """One table for each trial, of rows by joints."""

@@ -21,7 +21,8 @@ from rtctl_safety.compiled import Matrix, Vector
 
 SCATTER_FLOOR = 1e-3  # of a joint's force: no model is taken to be better than this
 GENEROUS = 10.0  # times the doubt, wherever the unknowns are solved for linearly
-OUTLIER = 3.0  # times the 90th percentile of a joint's residuals
+OUTLIER = 4.0  # times the 80th percentile of a joint's residuals
+MOST_ROUNDS = 10  # of weighing and searching in turn
 STUCK_GRIP = 0.2  # of MuJoCo's, which is over 30 times any damping that feedback adds
 FRICTION_MARGIN = 1.5
 MIN_EQUATIONS = 30
@@ -67,18 +68,25 @@ class Fit:
         self.term_doubt = self.doubt(equations.terms)
         self.basis = self._slopes(np.zeros(self._bodies.free.size))  # of the changes, in units of doubt
         self.scatter = 30 * floor
+        self.design, self._shift = equations.scale_free(np.zeros(len(self.basis)), parts[1])
         self._weigh(~equations.sticking / self.scatter[equations.joints])
         self.clear = self.used & ~equations.sticking
-        for _ in range(3 if robust else 2):
-            self._search()
+        self.trust = np.ones(len(self.used))
+        for round_ in range(MOST_ROUNDS):
+            if round_ >= robust:  # a long lag could smear an outlier out of sight
+                self._search()
             unexplained = equations.unexplained(self.searched)
-            changes = self._linear(unexplained * self.weights)
+            changes = self._linear(self.target(self.searched) * self.weights)
             residuals = unexplained - equations.design @ changes
-            trust = self.trust = self._trust(residuals, floor) if robust else np.ones(len(residuals))
+            self.design, self._shift = equations.scale_free(changes, residuals)
+            trust = self._trust(residuals, floor) if robust else self.trust
+            is_settled, self.trust = np.abs(trust - self.trust).sum() < 0.05 * (1 - trust).sum() + 1, trust
             self.scatter = np.maximum(equations.by_joint(residuals * trust, self.clear), floor)
             self._weigh(
                 trust / np.hypot(self._scatter_by_trial(residuals * trust, floor), robust * self._stiction(changes))
             )
+            if is_settled and round_ > robust:
+                break
         self.solution = self.solve(self.weights, self.searched, np.zeros(self.basis.shape[1]))
 
     def solve(self, weights: Vector, searched: Vector, centre: Vector) -> Solution:
@@ -86,13 +94,13 @@ class Fit:
 
         `centre` is what the coordinates are expected to be.
         """
-        count, weighted = self._bodies.free.size, self.equations.design * weights[:, None]
+        count, weighted = self._bodies.free.size, self.design * weights[:, None]
         gram = weighted.T @ weighted
         scale = np.sqrt(np.diag(gram)) + 1e-300
         strengths, directions = np.linalg.eigh(gram / scale / scale[:, None])
         seen = strengths > 1e-12 * strengths.max(initial=0.0)
         root = np.sqrt(strengths[seen])[:, None] * directions.T[seen] * scale
-        pull = weighted.T @ (self.equations.unexplained(searched) * weights) / scale
+        pull = weighted.T @ (self.target(searched) * weights) / scale
         goal = directions.T[seen] @ pull / np.sqrt(strengths[seen])
 
         def changes(x: Vector) -> Vector:
@@ -110,6 +118,10 @@ class Fit:
         bounds = np.append(-reach, np.where(signed, -np.inf, least)), np.append(reach, np.full(len(signed), np.inf))
         found = follow_valley(misfit, slopes, np.zeros(len(centre)), bounds, SETTLED)
         return Solution(found, changes(found), searched)
+
+    def target(self, searched: Vector) -> Vector:
+        """What `design` times the changes should be."""
+        return self.equations.unexplained(searched) + self._shift
 
     def residuals(self) -> Vector:
         """Of every equation, used or not."""
@@ -167,7 +179,7 @@ class Fit:
         trust, sizes = np.ones(len(residuals)), np.abs(residuals) + 1e-300
         for joint in np.unique(self.equations.joints[self.clear]):
             own = self.equations.joints == joint
-            usual = max(float(np.quantile(sizes[own & self.clear], 0.9)), floor[joint])
+            usual = max(float(np.quantile(sizes[own & self.clear], 0.8)), floor[joint])
             trust[own] = np.minimum(1.0, OUTLIER * usual / sizes[own]) ** 2
         return np.where(self.equations.sticking, 1.0, trust)
 
@@ -181,7 +193,7 @@ class Fit:
 
     def _weigh(self, precision: Vector) -> None:
         self.weights = self.used * np.sqrt(self.equations.independence) * precision
-        self._weighted = self.equations.design * self.weights[:, None]
+        self._weighted = self.design * self.weights[:, None]
         basis = GENEROUS * self.basis
         gram = basis.T @ (self._weighted.T @ self._weighted) @ basis
         self._factor = cho_factor(gram + np.diag(1 + 1e-13 * np.diag(gram)))
@@ -191,7 +203,7 @@ class Fit:
         return basis @ cho_solve(self._factor, basis.T @ (self._weighted.T @ target))
 
     def _left_over(self, searched: Vector) -> Vector:
-        target = self.equations.unexplained(searched) * self.weights
+        target = self.target(searched) * self.weights
         return target - self._weighted @ self._linear(target)
 
     def _search(self) -> None:
