@@ -12,7 +12,7 @@ from rtctl.plan.planner import Planned
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError, RunError
 
-DRAWS, MUTATIONS = 14, 30
+DRAWS, MUTATIONS = 12, 20
 MUTATED_SHARE, MUTATION_SIZE = 0.4, 0.2
 STIFFNESSES = 13  # that the gate rehearses an unsensed joint at
 OFFERED = 6  # to the gate on every model, of the best that the search found

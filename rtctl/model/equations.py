@@ -7,6 +7,7 @@ for: the sum of delay and lag, the lag's share of it, a measured torque's offset
 import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -22,7 +23,8 @@ from rtctl_safety.compiled import Matrix, Vector
 MAX_LATENESS_S = 0.2
 LATENESS_DOUBT_S = 0.05
 LAG_SHARE_DOUBT = 0.25  # about a half; smooth motion shows the sum of delay and lag far better than the split
-LIGHTEST = 0.1  # of a nominal inertia
+LIGHTEST, SHRUNK = 0.1, 0.3  # of a nominal inertia
+PUSHED = 0.03  # of the force that a joint's own acceleration takes
 TIMING = 3  # of the searched values
 
 
@@ -62,7 +64,9 @@ class Equations:
         self.search_doubt = np.array([LATENESS_DOUBT_S, LAG_SHARE_DOUBT, LATENESS_DOUBT_S, *[1.0] * size])
         self.lowest = np.array([0.0, 0.0, -MAX_LATENESS_S, *[-1.0] * size])
         self.highest = np.array([MAX_LATENESS_S, 1.0, MAX_LATENESS_S, *[1.0] * size])
-        self.drives = self.stack(self.drive_forces(log, self.expected) for log in range(len(evidence)))
+        # A search nudges one value at a time, and every fold scans the same guesses.
+        self._driven, self._hidden = lru_cache(8)(self._stacked_drive), lru_cache(64)(self._stacked_hidden)
+        self.drives = self._driven(*self.expected[:TIMING])
         kinds = {part.log.measured for part in evidence}
         self.shown = np.array([False in kinds, False in kinds, True in kinds, *[True] * size])
 
@@ -78,7 +82,8 @@ class Equations:
         """The design, and what to add to the unexplained forces, near these `changes` and their `residuals`.
 
         A joint without a drive has zero on one side, so a link without mass would fit it perfectly. Its residuals
-        therefore count per unit of its own inertia.
+        therefore count per unit of its own inertia. Large ones come from outside and do not grow with the link, so
+        they count as they are, unless it has begun to vanish.
         """
         idle = [joint for joint in range(len(self.resting)) if not self.drives[self.joints == joint].any()]
         part = max(self.evidence, key=lambda part: len(part.rows))
@@ -88,6 +93,10 @@ class Equations:
             push = Trajectory(pose, 0 * pose, np.outer([0, 1], np.eye(len(self.resting))[joint]))
             slope = np.diff(self.coefficients(replace(part, motion=push, directions=0 * pose))[:, joint], axis=0)[0]
             inertia = np.diff(self.nominal.smooth_forces(push)[:, joint])[0]
+            swing = inertia * self.stack(part.motion.accelerations for part in self.evidence)[own]
+            is_pushed = np.linalg.norm(residuals[own]) > PUSHED * np.linalg.norm(swing)
+            if is_pushed and changes.any() and slope @ changes > -SHRUNK * inertia:
+                continue
             shares = residuals[own] / max(inertia + slope @ changes, LIGHTEST * inertia)
             design[own] += np.outer(shares, slope)
             shift[own] = shares * (slope @ changes)
@@ -111,16 +120,22 @@ class Equations:
         return part.drive_forces(self.nominal, *lateness, rows)
 
     def unexplained(self, searched: Vector) -> Vector:
-        forces = [self.drive_forces(log, searched) for log in range(len(self.evidence))]
-        if self.unsensed:
-            forces = [force - self.unsensed.forces(log, searched[TIMING:]) for log, force in enumerate(forces)]
-        return self.stack(forces) - self.explained
+        left = self._driven(*searched[:TIMING]) - self.explained
+        return left - self._hidden(*searched[TIMING:]) if self.unsensed else left
 
     def by_joint(self, values: Vector, rows: Vector) -> Vector:
         """RMS over the equations that `rows` marks. A joint without any gets zero."""
         joints, count = self.joints[rows], self.nominal.physics.nv
         sums = np.bincount(joints, values[rows] ** 2, count)
         return np.sqrt(sums / np.maximum(np.bincount(joints, minlength=count), 1))
+
+    def _stacked_drive(self, *timing: float) -> Vector:
+        return self.stack(self.drive_forces(log, np.array(timing)) for log in range(len(self.evidence)))
+
+    def _stacked_hidden(self, *values: float) -> Vector:
+        return self.stack(
+            self.unsensed.forces(log, np.array(values)) for log in range(len(self.evidence)) if self.unsensed
+        )
 
     def _nominal_forces(self, part: Evidence) -> Matrix:
         friction = part.directions * self.nominal.physics.dof_frictionloss

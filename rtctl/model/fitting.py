@@ -74,7 +74,7 @@ class Fit:
         self.trust = np.ones(len(self.used))
         for round_ in range(MOST_ROUNDS):
             if round_ >= robust:  # a long lag could smear an outlier out of sight
-                self._search()
+                self._search(scan=round_ - robust < (len(self.searched) - TIMING) // 2)
             unexplained = equations.unexplained(self.searched)
             changes = self._linear(self.target(self.searched) * self.weights)
             residuals = unexplained - equations.design @ changes
@@ -206,8 +206,8 @@ class Fit:
         target = self.target(searched) * self.weights
         return target - self._weighted @ self._linear(target)
 
-    def _search(self) -> None:
-        """For what enters nonlinearly, with the other unknowns solved linearly."""
+    def _search(self, scan: bool) -> None:
+        """For what enters nonlinearly, with the other unknowns solved linearly. A `scan` finds a resonance."""
         equations, shown = self.equations, self.equations.shown
 
         def whole(values: Vector) -> Vector:
@@ -220,10 +220,10 @@ class Fit:
             return np.append(self._left_over(searched), (searched - equations.expected) / equations.search_doubt)
 
         start, doubt = self.searched[shown], equations.search_doubt[shown]
-        if equations.unsensed:
+        if equations.unsensed and scan:
             guesses = equations.unsensed.guesses(self.searched[TIMING:])
             starts = [np.append(self.searched[:TIMING], guess)[shown] for guess in guesses]
             start = min([start, *starts], key=lambda values: float(np.linalg.norm(misfit(values))))
         bounds = equations.lowest[shown], equations.highest[shown]
         start = np.clip(start, bounds[0] + 2e-3 * doubt, bounds[1] - 2e-3 * doubt)
-        self.searched = whole(least_squares(misfit, start, bounds=bounds, x_scale=doubt, ftol=1e-4, max_nfev=12).x)
+        self.searched = whole(least_squares(misfit, start, bounds=bounds, x_scale=doubt, ftol=1e-3, max_nfev=12).x)
