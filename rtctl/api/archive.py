@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rtctl.analysis.report.identification import FACT, as_text
 from rtctl.api.notes import Notes
 from rtctl.api.requests import Request
 from rtctl.api.scene import leg_scene, model_scene
@@ -53,6 +54,8 @@ class Archive:
                     return self._scene(book)
                 case "history":
                     return self._history(book, request)
+                case "plant":
+                    return as_text(book.fact(FACT))
                 case "trial":
                     return _trial(book, book.trial(request.trial or 0))
                 case "change":

@@ -9,7 +9,7 @@ from rtctl_safety.errors import InputError
 
 Index = Annotated[int, Field(ge=0, lt=2**62)]
 Anyones = Literal["stop", "state", "heartbeat", "recent", "proposal", "take_control", "note"]
-Readings = Literal["about", "scene", "history", "trial", "change"]
+Readings = Literal["about", "scene", "history", "trial", "change", "plant"]
 Controls = Literal[
     "release_control", "arm", "run", "pause", "approve", "reject", "outcome", "review", "rollback", "promote", "reset"
 ]

@@ -176,22 +176,16 @@ def _operator(json: bool) -> Iterator[dict[str, Any]]:
 
 
 def _show(found: dict[str, Any], out: Path | None, json: bool) -> None:
-    from rtctl.analysis.cells import cell
-    from rtctl.analysis.report.identification import sections
+    from rtctl.analysis.report.identification import as_text
 
     if json:
         print_json(found)
         return
-    for section in sections(found):
+    for section in as_text(found):
         print(section["title"], *(f"  {line}" for line in section["lines"]), sep="\n")
-        if rows := section["rows"]:
-            table = [
-                [name.replace("_", " ") for name in rows[0]],
-                *([cell(one) for one in row.values()] for row in rows),
-            ]
-            widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-            for row in table:
-                print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+        widths = [max(map(len, column)) for column in zip(*section["cells"], strict=True)]
+        for row in section["cells"]:
+            print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
     if out:
         print(f"the fitted model is in {out}")
 

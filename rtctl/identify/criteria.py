@@ -60,7 +60,10 @@ def information(findings: Findings, exciter: Exciter, goal: Goal, wanted: dict[s
         equations = Equations(fit.equations.nominal, [part], fit.equations.structure)
         scatter = equations.by_joint(equations.stack([part.residuals(model)]), equations.joints >= 0)
         scatter = np.maximum(scatter, np.maximum(0.5 * fit.scatter, SCATTER_FLOOR * fit.forces))
-        weighted = known.columns(equations, equations.design) * (np.sqrt(equations.independence) / scatter[equations.joints])[:, None]
+        weighted = (
+            known.columns(equations, equations.design)
+            * (np.sqrt(equations.independence) / scatter[equations.joints])[:, None]
+        )
         return weighted.T @ weighted
 
     probes = (exciter.judge(exciter.tones(exciter.draw(generator)), False).table for _ in range(PROBES))

@@ -12,7 +12,8 @@ from rtctl.plan.planner import Planned
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError, RunError
 
-DRAWS, MUTATIONS = 12, 20
+SEARCH = 14, 30  # draws and mutations
+SHORT_SEARCH = 12, 20  # to separate candidates, as each try then takes several rehearsals
 MUTATED_SHARE, MUTATION_SIZE = 0.4, 0.2
 STIFFNESSES = 13  # that the gate rehearses an unsensed joint at
 OFFERED = 6  # to the gate on every model, of the best that the search found
@@ -61,7 +62,9 @@ def design_trial(planned: Planned, routine: Routine, findings: Findings, inquiry
         criterion = (
             separation(findings, exciter) if goal == "separate" else information(findings, exciter, goal, wanted)
         )
-        tables = _search(exciter, criterion, np.random.default_rng(seed))
+        tables = _search(
+            exciter, criterion, np.random.default_rng(seed), *(SHORT_SEARCH if goal == "separate" else SEARCH)
+        )
     verdicts = []
     for table in tables:
         verdicts.append(exciter.judge(table))
@@ -79,12 +82,14 @@ def design_trial(planned: Planned, routine: Routine, findings: Findings, inquiry
     return Design(goal, routine.command, table, gain, score, reasons, exciter.count)
 
 
-def _search(exciter: Exciter, criterion: Criterion, generator: np.random.Generator) -> list[Matrix]:
+def _search(
+    exciter: Exciter, criterion: Criterion, generator: np.random.Generator, draws: int, mutations: int
+) -> list[Matrix]:
     """Random draws, then mutations of the best. Each is first shrunk to what the believed model allows."""
     found: list[tuple[float, Matrix, Matrix]] = []
-    for attempt in range(DRAWS + MUTATIONS):
+    for attempt in range(draws + mutations):
         genes = exciter.draw(generator)
-        if attempt >= DRAWS:
+        if attempt >= draws:
             changes = generator.normal(0, MUTATION_SIZE, genes.shape) * (genes < MUTATED_SHARE)
             genes = np.clip(found[0][1] + changes, 0, 1)
         asked = exciter.tones(genes)

@@ -1,7 +1,7 @@
 """The models that the data allow beside a fitted one. They travel in its MJCF, and the gate rehearses on them.
 
-Each is stored as a change: a factor L for each body's pseudo-inertia J, which becomes L J L', and what is added to
-the joints' values and to the delay. So it is physically valid beside any model of the rig, a later refit included.
+Each is stored as what it adds to the bodies' pseudo-inertias, the joints' values and the delay. So it can stand
+beside any model of the rig, a later refit included.
 """
 
 import numpy as np
@@ -13,6 +13,7 @@ from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
 
 PREFIX = "rtctl_doubt"
+LIGHTEST = 0.1  # of a body's mass
 
 
 def as_numerics(fitted: Model, others: list[Model]) -> dict[str, Vector]:
@@ -21,11 +22,10 @@ def as_numerics(fitted: Model, others: list[Model]) -> dict[str, Vector]:
     moving = _moving(fitted)
     for number, other in enumerate(others, 1):
         values = parameters_of(other)
-        roots = [np.linalg.cholesky(_pseudo(one, moving)) for one in (values, base)]
-        factors = (roots[0] @ np.linalg.inv(roots[1])).swapaxes(1, 2)[:, *TRIANGLE]
+        heavier = (_pseudo(values, moving) - _pseudo(base, moving))[:, *TRIANGLE]
         added = np.subtract(values[3:6], base[3:6]).T
         rows = {
-            "bodies": factors,
+            "bodies": heavier,
             "joints": added,
             "delay": np.array(other.delay + other.lag - fitted.delay - fitted.lag),
         }
@@ -52,12 +52,13 @@ def doubted_models(model: Model) -> list[Model]:
 
 def _changed(model: Model, number: str, bodies: Matrix, joints: Matrix, delay: Matrix) -> Model:
     values, moving = parameters_of(model), _moving(model)
-    upper = np.zeros((len(moving), 4, 4))
-    upper[:, *TRIANGLE] = bodies.reshape(len(moving), 10)
-    pseudo = upper.swapaxes(1, 2) @ _pseudo(values, moving) @ upper
-    mass = values.mass[moving] = pseudo[:, 3, 3]
+    added = np.zeros((len(moving), 4, 4))
+    added[:, *TRIANGLE] = added[:, *TRIANGLE[::-1]] = bodies.reshape(len(moving), 10)
+    pseudo = _pseudo(values, moving) + added
+    mass = values.mass[moving] = np.maximum(pseudo[:, 3, 3], LIGHTEST * values.mass[moving])
     centre = values.centre[moving] = pseudo[:, :3, 3] / mass[:, None]
-    values.inertia[moving] = inertia_of((pseudo - pseudo_inertia(mass, centre, np.zeros(3)))[:, :3, :3])
+    spreads, axes = np.linalg.eigh((pseudo - pseudo_inertia(mass, centre, np.zeros(3)))[:, :3, :3])
+    values.inertia[moving] = inertia_of(axes * np.maximum(spreads, 1e-12)[:, None] @ axes.swapaxes(1, 2))
     armature, damping, friction = np.maximum(np.array(values[3:6]) + joints.T.reshape(3, len(values.damping)), 0.0)
     values = values._replace(armature=armature, damping=damping, friction=friction)
     name = f"{model.name} with doubt {number}"

@@ -184,7 +184,9 @@ def measurements(recording: Recording, mechanism: Mechanism, aliases: dict[str, 
         )
     rows = np.flatnonzero(np.isfinite(np.column_stack([positions, *efforts])).all(axis=1))
     if len(np.unique(recording.time[rows])) < MIN_ROWS:
-        raise InputError(f"{recording.path}: fewer than {MIN_ROWS} rows hold every position and effort")
+        empty = [channel.name for channel in recording.channels if not np.isfinite(channel.values).any()]
+        cause = f"; {', '.join(map(repr, empty[:5]))} holds no number" if empty else ""
+        raise InputError(f"{recording.path}: fewer than {MIN_ROWS} rows hold every position and effort{cause}")
     _require_distinct_times(recording, rows, positions)
     turned = [_continuous(recording, rows, *one) for one in zip(titles, mechanism.measured, positions.T, strict=True)]
     tables = np.column_stack(turned), np.column_stack(efforts)[rows]

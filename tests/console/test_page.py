@@ -122,8 +122,12 @@ def test_a_day_at_the_console(tmp_path, start, page):
 
 def test_a_logbook_opens_without_a_rig(tmp_path, start, page):
     book = tmp_path / "book"
-    rtctl.run(write_patient(tmp_path), book, 2, in_process=True)
+    rtctl.run(experiment := write_patient(tmp_path), book, 2, in_process=True)
+    rtctl.identify_model(experiment, logbook=book, keep=True)
     page.goto(start("console", "--logbook", book, "--no-browser").stdout.readline().strip())
+    page.click("#tab-plant")
+    expect(page.locator("#findings")).to_contain_text("shoulder.friction", use_inner_text=True)
+    page.click("#tab-past")
     expect(page.locator("#arm")).to_contain_text("No rig is attached")
     expect(page.locator("#shown")).to_have_text("Trial 1")
     expect(page.locator("#past-error p")).to_be_hidden()

@@ -78,9 +78,7 @@ def test_a_spring_that_only_a_coarse_step_needs_is_numerical(tmp_path):
     for shift in (0.0, 1.0, 2.0):
         waves = np.sin(times[:, None] * [3, 15] + shift) * [0.6, 0.02]
         logs.append((times, waves.sum(axis=1, keepdims=True), -0.02 * waves @ [[9.0], [225.0]]))
-    found = compare(
-        tmp_path, logs, '{name = "bare", springs = false}, {name = "sprung"}', model=wheel, kind="torque"
-    )
+    found = compare(tmp_path, logs, '{name = "bare", springs = false}, {name = "sprung"}', model=wheel, kind="torque")
     assert [row["numerical"] for row in found["candidates"]] == [False, True]
     assert (found["model"]["name"], found["decided"]) == ("bare", False)
 

@@ -136,12 +136,14 @@ def test_meshes_includes_gears_and_sensors_stay_wherever_the_file_goes(tmp_path,
 
 def test_a_urdf_with_a_fixed_tool_becomes_mjcf_with_motors(tmp_path, recorded):
     def link(name, mass, visual=""):
+        place = '<origin xyz="0 0 -0.15"/>'
         inertia = '<inertia ixx="0.008" iyy="0.008" izz="0.0005" ixy="0" ixz="0" iyz="0"/>'
-        return f'<link name="{name}"><inertial><origin xyz="0 0 -0.15"/><mass value="{mass}"/>{inertia}</inertial>{visual}</link>'
+        return f'<link name="{name}"><inertial>{place}<mass value="{mass}"/>{inertia}</inertial>{visual}</link>'
 
     def joint(name, kind, parent, child, drop):
         limit = '<axis xyz="0 1 0"/><limit lower="-2" upper="2" effort="20" velocity="5"/>'
-        return f'<joint name="{name}" type="{kind}"><parent link="{parent}"/><child link="{child}"/><origin xyz="0 0 {-drop}"/>{limit}</joint>'
+        links = f'<parent link="{parent}"/><child link="{child}"/>'
+        return f'<joint name="{name}" type="{kind}">{links}<origin xyz="0 0 {-drop}"/>{limit}</joint>'
 
     mesh = '<collision><geometry><mesh filename="package://arm/upper.stl"/></geometry></collision>'
     parts = [link("base", 3), link("upper", 1, mesh), link("lower", 0.9), link("tool", 0.1)]
@@ -174,6 +176,7 @@ def test_a_servo_is_fitted_from_its_targets(tmp_path):
         (lambda t, q, u: (t, np.degrees(q), u), "put the unit in its title"),
         (lambda t, q, u: (t, q[:, :1], u), "no column 'elbow.position'"),
         (lambda t, q, u: (t[:20], q[:20], u[:20]), "fewer than 30 rows"),
+        (lambda t, q, u: (t, q, u * [1, np.nan]), "'elbow.command' holds no number"),
         (lambda t, q, u: (t[:33], q[:33], u[:33]), "too short|too little"),
         (lambda t, q, u: (t.round(2), q, u), "the time repeats"),
         (lambda t, q, u: (t, 0 * q + 0.3, u), "no joint moves"),

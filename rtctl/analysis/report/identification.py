@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from rtctl.analysis.cells import cell
+
 FACT = "identification"  # the logbook's name for them
 SHOWN_TERMS = 4
 
@@ -39,6 +41,16 @@ def sections(found: dict[str, Any] | None) -> list[dict[str, Any]]:
         ("Frequency response", [], found.get("response", [])),
     ]
     return [{"title": title, "lines": lines, "rows": rows} for title, lines, rows in parts if lines or rows]
+
+
+def as_text(found: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """The sections with `cells` for rows, the first of which is the header."""
+    return [{"title": one["title"], "lines": one["lines"], "cells": _cells(one["rows"])} for one in sections(found)]
+
+
+def _cells(rows: list[dict[str, Any]]) -> list[list[str]]:
+    header = [[name.replace("_", " ") for name in row] for row in rows[:1]]
+    return header + [[cell(value) for value in row.values()] for row in rows]
 
 
 def _candidate(row: dict[str, Any]) -> dict[str, Any]:

@@ -89,6 +89,12 @@ export interface Decision {
   figures: Figures;
 }
 
+export interface Section {
+  title: string;
+  lines: string[];
+  cells: string[][];
+}
+
 export interface History {
   trials: Trial[];
   decisions: Decision[];

@@ -5,8 +5,11 @@ import { byId, complain, input, make, write } from "./dom.js";
 import { errorUnit } from "./format.js";
 import { Learning } from "./learning.js";
 import { Past } from "./past.js";
+import { showPlant } from "./plant.js";
 import { showNotes } from "./readouts.js";
 import { markChosen, showTree } from "./tree.js";
+
+const TABS = ["live", "past", "plant"];
 
 export class Views {
   /** @type {History} */ #history = { trials: [], decisions: [], commands: [], notes: [] };
@@ -30,7 +33,7 @@ export class Views {
     const readOnly = link.state?.mode === "logbook";
     document.body.classList.toggle("readonly", readOnly);
     write(byId("tab-live"), readOnly ? "Learning" : "Live");
-    for (const tab of ["live", "past"]) byId(`tab-${tab}`).onclick = () => this.#choose(tab, this.#channel);
+    for (const tab of TABS) byId(`tab-${tab}`).onclick = () => this.#choose(tab, this.#channel);
     for (const [index, { name, tracked }] of about.channels.entries()) {
       const onclick = () => this.#choose(this.#tab, index);
       if (tracked) byId("channels").append(make("button", { value: String(index), onclick }, name));
@@ -71,6 +74,7 @@ export class Views {
     if (isAsked) this.#change = ["Proposed change", await link.ask("proposal")];
     else this.#change = [`Change in command ${active}`, active ? await link.ask("change", { command: active }) : null];
     showNotes(history.notes);
+    showPlant(await link.ask("plant"));
     this.#choose(isAsked ? "live" : this.#tab, this.#channel);
   }
 
@@ -80,13 +84,14 @@ export class Views {
     this.#channel = channel;
     sessionStorage.setItem("tab", tab);
     sessionStorage.setItem("channel", String(channel));
-    for (const name of ["live", "past"]) {
+    for (const name of TABS) {
       byId(name).hidden = name !== tab;
       byId(`tab-${name}`).ariaPressed = String(name === tab);
     }
     for (const button of byId("channels").querySelectorAll("button")) {
       button.ariaPressed = String(Number(button.value) === channel);
     }
+    if (tab === "plant") return;
     const fetchModel = () => /** @type {Promise<Model>} */ (this.#link.ask("scene"));
     const [about, history] = [this.#about, this.#history];
     if (tab === "past") {
