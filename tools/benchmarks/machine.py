@@ -23,5 +23,5 @@ def describe() -> str:
 
 
 def other_work() -> float:
-    """In cores, while this process rests. A moment's work, such as writing back the last row's files, is not counted."""
+    """In cores, while this process rests. A moment's work, such as writing back files, is not counted."""
     return statistics.median(sum(psutil.cpu_percent(PROBE_S, percpu=True)) / 100 for _ in range(PROBES))
