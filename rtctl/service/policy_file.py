@@ -22,6 +22,7 @@ from rtctl_safety.errors import InputError, about
 
 FORMAT_VERSION = 1
 AGREEMENT = 1e-6  # of an array's largest value: two machines plan alike, but not bit for bit
+GAIN_AGREEMENT = 5e-3  # gains are computed no nearer than this, and another machine or version may step differently
 
 
 def export_policy(logbook: str | Path, out: str | Path, command: int | None = None) -> int:
@@ -91,7 +92,7 @@ def _bound_command(found: Columns, setting: Columns) -> Matrix:
         then, now = (str(arrays["participant"])[:32] or "none" for arrays in (found, setting))
         raise InputError(f"it belongs to participant {then}, and never loads for participant {now}")
     for name, wanted in setting.items():
-        if not _agree(found[name], wanted):
+        if not _agree(found[name], wanted, GAIN_AGREEMENT if name == "gains" else AGREEMENT):
             raise InputError(
                 f"its {name!r} is not the experiment's; a command is bound to the rig, reference and gains that it "
                 "was learned with (--warm-start carries a fitted model over to another motion)"
@@ -101,9 +102,9 @@ def _bound_command(found: Columns, setting: Columns) -> Matrix:
     return np.ascontiguousarray(found["feedforward"], float)
 
 
-def _agree(found: Matrix, wanted: Matrix) -> bool:
+def _agree(found: Matrix, wanted: Matrix, share: float = AGREEMENT) -> bool:
     if found.shape != wanted.shape or found.dtype.kind != wanted.dtype.kind:
         return False
     if wanted.dtype.kind != "f":
         return bool((found == wanted).all())
-    return bool(np.abs(found - wanted).max() <= AGREEMENT * np.abs(wanted).max())
+    return bool(np.abs(found - wanted).max() <= share * np.abs(wanted).max())

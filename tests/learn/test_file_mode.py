@@ -11,6 +11,8 @@ import pytest
 import rtctl
 from rtctl.cli import main
 from rtctl.config.examples import example
+from rtctl.control.tvlqr import tvlqr
+from rtctl.plan import gains
 from tests.learn.campaigns import learn
 from tests.rigs import arm, swing, write_experiment
 
@@ -201,3 +203,13 @@ def test_a_damaged_or_dangerous_policy_is_refused(tmp_path, policy):
     with pytest.raises(rtctl.InputError, match="as NPZ"):
         rtctl.import_policy(experiment, tmp_path / "book", path)
     assert not (tmp_path / "book").exists()
+
+
+def test_a_policy_whose_gains_came_from_the_exact_riccati_pass_is_taken(tmp_path, monkeypatch):
+    experiment = write_experiment(tmp_path, joints=2)
+    with monkeypatch.context() as exact:
+        exact.setattr(gains, "linearise_along", lambda model, knots: model.linearise(knots))
+        exact.setattr(gains, "tvlqr", lambda problem, _: tvlqr(problem, exact=True))
+        rtctl.export_command(experiment, tmp_path / "old", tmp_path / "command.csv")
+    rtctl.export_policy(tmp_path / "old", tmp_path / "policy.npz")
+    assert rtctl.import_policy(experiment, tmp_path / "new", tmp_path / "policy.npz").kind == "imported"
