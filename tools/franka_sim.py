@@ -1,7 +1,7 @@
 """Runs the franka driver, through pylibfranka, against franka-sim with its checks on.
 
     tools/setup_franka_sim.sh FOLDER
-    python tools/franka_sim.py FOLDER [learn] [check] [killed] [unplugged] [short] [corrupt]
+    python tools/franka_sim.py FOLDER [learn] [check] [killed] [unplugged] [frozen] [short] [corrupt]
 
 franka-sim binds every interface, so all of this happens in a new network namespace that has only loopback. That and
 real-time priority need root. The figures come from the packets on that loopback, not from rtctl's own records.
@@ -27,8 +27,10 @@ import numpy as np
 import psutil
 import tomli_w
 
+import rtctl
 from rtctl.config.examples import example
 from rtctl.config.experiment import read_table
+from rtctl_safety.modes import Mode
 
 INSIDE = "--inside-namespace"
 STATE_BYTES, COMMAND_BYTES, HEADER_BYTES = 1377, 371, 28  # protocol 10; the IP and UDP headers
@@ -211,6 +213,26 @@ def unplugged(bench: Bench) -> bool:
     return (refused.returncode, again.returncode) == (1, 0) and "communication_constraints" in bench.server_log
 
 
+def frozen(bench: Bench) -> bool:
+    """Lost packets end in a reflex, on a connection that stays open."""
+
+    def listen(event: dict[str, Any]) -> None:
+        if event.get("device_error"):
+            print(f"the device said: {event['device_error']}")
+
+    with rtctl.Session(bench.experiment, bench.logbook, listener=listen) as session:
+        session.arm()
+        (driver,) = (child for child in psutil.Process().children() if "rtctl_drivers" in child.cmdline())
+        for number, seconds in ((signal.SIGSTOP, 0.1), (signal.SIGCONT, 1.0)):
+            driver.send_signal(number)
+            time.sleep(seconds)
+        print(f"fault: {session.live.fault}")
+        waited = session.mode == Mode.FAULTED and "AutomaticErrorRecovery" not in bench.server_log
+        session.reset()
+        session.arm()
+        return waited and session.mode == Mode.HOLDING and "AutomaticErrorRecovery" in bench.server_log
+
+
 def short(bench: Bench) -> bool:
     return _mishap(bench, lambda _, state: _send(state.port, lambda: state.data[:100]), "incorrect object size")
 
@@ -253,7 +275,7 @@ def main(words: list[str]) -> int:
         os.execvp("unshare", ["unshare", "--net", sys.executable, __file__, INSIDE, *words])
     if [name for _, name in socket.if_nameindex() if psutil.net_if_stats()[name].isup]:
         sys.exit("this is not a new network namespace")
-    cases = {case.__name__: case for case in (learn, check, killed, unplugged, short, corrupt)}
+    cases = {case.__name__: case for case in (learn, check, killed, unplugged, frozen, short, corrupt)}
     if len(words) < 2 or not set(words[2:]) <= cases.keys():
         sys.exit(__doc__)
     passed = True

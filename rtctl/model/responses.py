@@ -83,7 +83,8 @@ def pulse_delay(model: Model, response: Response, command: int, onset: int, long
     best = int(np.argmin(misfits))
     rival = misfits[np.abs(delays - delays[best]) > 0.25 * longest].min()
     is_clear = rival**2 - misfits[best] ** 2 > SIGMAS**2 * misfits[best] ** 2 / len(times)
-    return float(delays[best]) if is_clear else None
+    has_moved = times[onset + np.argmax(away > 0.3 * away.max())]  # a fit that acts only later explains nothing
+    return float(delays[best]) if is_clear and delays[best] < has_moved else None
 
 
 def step_delay(response: Response, command: int, joint: int) -> float:

@@ -104,8 +104,8 @@ def test_a_lost_reply_now_and_then_stops_nothing(stepped, tmp_path, example):
         emulator.spoil, rig.bench.driver.patience = (garble, 0.002) if is_lost else (bytes, PATIENT_S)
 
     with rtctl.Session(experiment, tmp_path / "book") as session:
-        session.arm()
         rig.on_tick = flicker
+        session.arm()
         answered = sum(len(rig.step()) for _ in range(50))
         assert answered == 40 and rig.report.fault.code == Fault.NONE
         assert all(actuator.enabled for actuator in emulator.actuators.values())
