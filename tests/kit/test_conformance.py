@@ -56,7 +56,8 @@ def test_the_manuals_example_is_short_and_conforms(installed, tmp_path, capsys):
 
 def test_a_driver_that_drives_while_stopped_does_not_conform(installed, tmp_path, capsys):
     module = installed / "rotor.py"
-    module.write_text(module.read_text().replace("self.released = False", "self.released = True"))
+    module.unlink()  # it is a hard link into uv's cache
+    module.write_text(listing("rotor.py").replace("self.released = False", "self.released = True"))
     assert main(["driver", "check", str(rotor_experiment(tmp_path))]) == 1
     assert re.search("failed +moves nothing until it is released", capsys.readouterr().out)
 
