@@ -98,6 +98,8 @@ def what_if(
         _show("change of the command", commands["joints"])
     if recomputed["decisions"]:
         _show("updates, each one step from the command that really ran", recomputed["decisions"])
+        if not recomputed["same_learner"]:
+            print("Another version of the learner took logged decisions, so they may differ for that reason too.\n")
     if simulated:
         _show(f"Trial {found['trial']}, {simulated['basis']}.", simulated["joints"])
 

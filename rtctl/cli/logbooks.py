@@ -47,7 +47,8 @@ def replay(logbook: Path, *, ticks_only: bool = False, json: bool = False) -> in
         print_json(asdict(found))
     else:
         verdict = "are identical" if found.bit_for_bit else "agree within the tolerances for another machine"
-        counts = f"{found.ticks_compared} ticks and {found.decisions_compared} decisions"
+        imports = f", {found.imports_compared} imported trials" if found.imports_compared else ""
+        counts = f"{found.ticks_compared} ticks{imports} and {found.decisions_compared} decisions"
         print(f"{counts} {verdict}" + ("" if found.identical else f", but {found.difference}"))
         if not (found.same_learner or ticks_only):
             print("Its decisions were not compared: another version of the learner took some of them.")

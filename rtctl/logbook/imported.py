@@ -1,6 +1,7 @@
 """A trial that another system ran: the user's file as it came, and the columns that were read from it."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,3 +34,10 @@ def write_imported(folder: Path, index: int, columns: Columns, source: Path) -> 
 def read_imported(folder: Path, entry: FileEntry) -> Columns:
     with np.load(require_intact(folder, entry)) as file:
         return dict(file)
+
+
+def motion_error(columns: Columns, names: Sequence[str]) -> float | None:
+    """RMS, over those joints."""
+    errors = np.column_stack([columns[f"{name}.reference"] - columns[f"{name}.position"] for name in names])
+    errors = errors[columns["stage"] == "motion"]
+    return float(np.sqrt(np.mean(errors**2))) if len(errors) else None

@@ -10,6 +10,7 @@ import numpy as np
 
 from rtctl.analysis.verification import require_inputs
 from rtctl.logbook.book import Logbook
+from rtctl.logbook.imported import is_imported, motion_error, read_imported
 from rtctl.logbook.provenance import LEARNER, arithmetic
 from rtctl.logbook.seal import ASIDE, broken_seals
 from rtctl.logbook.segment import Segment, read_segment
@@ -31,6 +32,7 @@ class Replay:
     decisions_compared: int = 0
     bit_for_bit: bool = True  # or within the tolerances, as it was recorded with other arithmetic
     same_learner: bool = True  # or its decisions are left out, since this learner would take others
+    imports_compared: int = 0  # trials of another system, whose error was computed again
 
 
 def replay_logbook(logbook: str | Path, *, ticks_only: bool = False) -> Replay:
@@ -39,19 +41,27 @@ def replay_logbook(logbook: str | Path, *, ticks_only: bool = False) -> Replay:
     try:
         with Logbook.open(Path(logbook)) as book:
             _require_intact(book)
-            names = ["origin", *(f"receipt-{run['id']}" for run in book.runs())]
-            receipts = list(filter(None, map(book.fact, names)))
-            found.bit_for_bit = all(receipt["arithmetic"] == arithmetic() for receipt in receipts)
-            found.same_learner = all(receipt["versions"].get("learner") == LEARNER for receipt in receipts)
+            found.bit_for_bit = all(receipt["arithmetic"] == arithmetic() for receipt in _receipts(book))
+            found.same_learner = has_same_learner(book)
             _compare_ticks(book, found)
+            if not ticks_only:
+                _compare_imports(book, found)
             if found.same_learner and not ticks_only:
                 _compare_decisions(book, found)
-        if not found.ticks_compared + found.decisions_compared:
+        if not found.ticks_compared + found.imports_compared + found.decisions_compared:
             raise RunError("the logbook holds no ticks" + ("" if ticks_only else " and no decisions of this learner"))
         found.identical = True
     except RunError as error:
         found.difference = str(error)
     return found
+
+
+def has_same_learner(book: Logbook) -> bool:
+    return all(receipt["versions"].get("learner") == LEARNER for receipt in _receipts(book))
+
+
+def _receipts(book: Logbook) -> Iterator[dict[str, Any]]:
+    return filter(None, map(book.fact, ["origin", *(f"receipt-{run['id']}" for run in book.runs())]))
 
 
 def _require_intact(book: Logbook) -> None:
@@ -70,6 +80,15 @@ def _compare_ticks(book: Logbook, found: Replay) -> None:
             again = ticks_again(entry.path, segment)
             require_same_ticks(entry.path, segment.ticks, again, 0.0 if found.bit_for_bit else TICK_TOLERANCE)
             found.ticks_compared += len(again)
+
+
+def _compare_imports(book: Logbook, found: Replay) -> None:
+    for trial in map(book.trial, range(book.next_trial())):
+        if is_imported(trial.file):
+            again = motion_error(read_imported(book.folder, book.file(trial.file)), book.fact("names"))
+            if not _agree(trial.rms_error, again, 0.0 if found.bit_for_bit else TICK_TOLERANCE):
+                raise RunError(f"{trial.file}: rms_error was {trial.rms_error} and is now {again}")
+            found.imports_compared += 1
 
 
 def _require_recorded_command(book: Logbook, name: str, segment: Segment) -> None:

@@ -15,6 +15,7 @@ from rtctl.logbook.segment import Segment, read_segment
 from rtctl.plan.gains import at_knots, design_gains, knot_spacing
 from rtctl.plan.planner import Planned
 from rtctl.replay.decisions import decide_again
+from rtctl.replay.exact import has_same_learner
 from rtctl.replay.restored import best_model, plan_again
 from rtctl.replay.settings import Table, dotted
 from rtctl.replay.ticks import ticks_again
@@ -38,7 +39,8 @@ def what_if(logbook: str | Path, changes: Table, trial: int | None = None) -> di
         segment = read_segment(book.folder, book.file(chosen.file))
         recomputed = {
             "basis": RECOMPUTED,
-            "commands": _commands(book, chosen, other) if segment else None,
+            "commands": _commands(book, chosen, other, _same_feedback(changes)) if segment else None,
+            "same_learner": has_same_learner(book),
             "decisions": _decisions(book, other, chosen.index) if _same_feedback(changes) else None,
         }
         simulated = None
@@ -61,28 +63,32 @@ def _replanned(book: Logbook, changes: Table) -> Planned | Gait:
     return replace(other, cycle=replace(other.cycle, gains=gains))
 
 
-def _commands(book: Logbook, trial: Trial, other: Planned | Gait) -> dict[str, Any]:
+def _commands(book: Logbook, trial: Trial, other: Planned | Gait, same_feedback: bool) -> dict[str, Any]:
     names, then, now = book.fact("names"), [], []
     for name in trial.metrics.get("files", [trial.file]):
         if segment := read_segment(book.folder, book.file(name)):
             then.append(segment.ticks)
-            now.append(ticks_again(name, _under(other, segment)))
+            now.append(ticks_again(name, _under(other, segment, same_feedback)))
     logged, again = np.concatenate(then), np.concatenate(now)
     change = again["command"]["values"]["value"] - logged["command"]["values"]["value"]
     faults = [ticks["command"]["head"]["fault"] for ticks in (logged, again)]
+    torques = book.fact("driven") if isinstance(other, Gait) else ()
     joints = [
         {"joint": names[joint], "rms_change": finite(rms(column)), "peak_change": finite(peak(column))}
         for joint, column in zip(book.fact("driven"), change.T, strict=True)
     ]
     return {
         "limited_ticks": [int(np.count_nonzero(ticks["trace"]["limited"])) for ticks in (logged, again)],
-        "fault": [next((describe(one, names) for one in side[side["code"] != 0]), None) for side in faults],
+        "fault": [next((describe(one, names, torques) for one in side[side["code"] != 0]), None) for side in faults],
         "joints": joints,
     }
 
 
-def _under(other: Planned | Gait, segment: Segment) -> Segment:
-    """The recorded samples and feedforward, with the other limits and gains."""
+def _under(other: Planned | Gait, segment: Segment, same_feedback: bool) -> Segment:
+    """The recorded samples and feedforward, with the other limits and gains.
+
+    The same feedback keeps its recorded gains, which another version of rtctl may have designed otherwise.
+    """
     if other.wiring.observer.shape != segment.opening["wiring"]["observer"].shape:
         raise InputError("the changed feedback has other states than the logged one, so it has no memory to start from")
     plans = {}
@@ -90,8 +96,9 @@ def _under(other: Planned | Gait, segment: Segment) -> Segment:
         table, targets = plan["inputs"]["feedforward"], plan["targets"].copy()
         changed = other.plan(table, 0, [], 0.0, 0) if isinstance(other, Gait) else other.cycle.plan(table, other.limits)
         targets["rate"] = changed.targets["rate"]
-        plans[start] = plan | {"gains": changed.gains, "targets": targets}
-    opening = segment.opening | {"limits": other.limits._asdict(), "wiring": other.wiring._asdict()}
+        plans[start] = plan | {"gains": plan["gains"] if same_feedback else changed.gains, "targets": targets}
+    wiring = other.wiring._replace(observer=segment.opening["wiring"]["observer"]) if same_feedback else other.wiring
+    opening = segment.opening | {"limits": other.limits._asdict(), "wiring": wiring._asdict()}
     return Segment(segment.ticks, opening, plans)
 
 

@@ -11,11 +11,11 @@ from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook, storage_errors
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.logbook.folder import digest
-from rtctl.logbook.imported import Columns, write_imported
+from rtctl.logbook.imported import Columns, motion_error, write_imported
 from rtctl.plan.planner import Planned
 from rtctl.service.assess import why_gapped
 from rtctl.service.study import Study
-from rtctl.service.trial_log import errors_of, read_log
+from rtctl.service.trial_log import read_log
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError, about
 
@@ -92,8 +92,7 @@ def _keep(book: Logbook, planned: Planned, columns: Columns, log: Path) -> Trial
     index, step = book.next_trial(), planned.cycle.step
     gap = max(0.0, round(float(np.diff(columns["time_s"]).max()) - step, 9))
     reason, metrics = why_gapped(gap, step), {"imported_from": log.name, "longest_gap_s": gap}
-    errors = errors_of(planned, columns)[columns["stage"] == "motion"]
-    error = float(np.sqrt(np.mean(errors**2))) if len(errors) else None
+    error = motion_error(columns, planned.names)
     with storage_errors(book.folder):
         entries = write_imported(book.folder, index, columns, log)
     trial = Trial(index, book.latest().active, entries[0].path, reason is None, reason, error, metrics)

@@ -175,6 +175,16 @@ def test_a_logbook_of_the_stored_format_resumes_and_goes_on_learning(tmp_path):
     assert rtctl.replay_logbook(book).identical
 
 
+def test_imported_trials_replay_under_another_learner_and_a_wrong_error_is_named(tmp_path, monkeypatch):
+    bench = Bench(tmp_path)
+    bench.hand_in(bench.play())
+    monkeypatch.setattr("rtctl.replay.exact.LEARNER", "another")
+    found = rtctl.replay_logbook(bench.book)
+    assert (found.identical, found.imports_compared, found.decisions_compared) == (True, 1, 0)
+    monkeypatch.setattr("rtctl.replay.exact.motion_error", lambda *_: 1.0)
+    assert "rms_error was" in rtctl.replay_logbook(bench.book).difference
+
+
 def test_the_official_reader_decodes_a_trial():
     with (STORED / "trials" / "000001.mcap").open("rb") as file:
         ticks = [tick for *_, tick in make_reader(file, decoder_factories=[DecoderFactory()]).iter_decoded_messages()]

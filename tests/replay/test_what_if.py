@@ -2,6 +2,8 @@ import pytest
 
 import rtctl
 from rtctl.cli import main
+from rtctl.continuous import feedback
+from tests.continuous.walks import walk
 from tests.rigs import write_experiment
 
 
@@ -59,3 +61,10 @@ def test_the_commands_print(learned, capsys, command):
     for more in ([], ["--json"]):
         assert main([name, str(learned), *options, *more]) == 0
         assert ("ending" if name == "receipt" else "shoulder") in capsys.readouterr().out
+
+
+def test_the_same_feedback_keeps_its_recorded_gains_though_planning_has_changed(tmp_path, monkeypatch):
+    walk(tmp_path, 1)
+    monkeypatch.setattr(feedback, "MOTOR_DOUBT", 2 * feedback.MOTOR_DOUBT)
+    found = rtctl.what_if(tmp_path / "book", {"limits.tracking_error": 19})
+    assert found["recomputed"]["commands"]["joints"][0]["peak_change"] == 0

@@ -25,7 +25,7 @@ def report(source: str | Path, out: str | Path, claims: str | Path | None = None
         write_rows(out, page.rows, logbook)
         return page.claims
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
-    templates.filters |= {"cell": cell, "columns": column_names, "flat": flat}
+    templates.filters |= {"cell": cell, "columns": _filled_columns, "flat": flat}
     with writing(out, logbook) as path:
         path.write_text(templates.get_template("page.html").render(page=page), encoding="utf-8")
     return page.claims
@@ -41,3 +41,7 @@ def _page(source: Path, claims: str | Path | None) -> sources.Page:
     if not source.is_file():
         raise InputError(f"{source}: it is not a logbook, a comparison file or the folder of a finished campaign")
     return sources.of_comparison(source)
+
+
+def _filled_columns(rows: list[dict[str, Any]]) -> list[str]:
+    return [name for name in column_names(rows) if any(row.get(name) is not None for row in rows)]

@@ -30,10 +30,10 @@ def errors_by_trial(curves: list[Curve], unit: str, across: str = "trial", inval
     def draw(figure: Figure) -> None:
         axes, names = figure.subplots(), list(dict.fromkeys(curve.name for curve in curves))
         for name, trials, errors, line in curves:
-            style = {"color": f"C{names.index(name)}", "marker": "." * (len(trials) < 200 or not line), "label": name}
-            axes.plot(trials, np.array(errors, float), linestyle=line, **style)
+            style = f"C{names.index(name)}" + "." * (len(trials) < 200 or not line) + line
+            axes.plot(trials, np.array(errors, float), style, label=name)
         if invalid:
-            foot = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+            foot: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
             axes.plot(invalid, np.zeros(len(invalid)), "x", color="#b3261e", label="invalid", **foot)
         values = np.array([error for curve in curves for error in curve.errors if error is not None])
         if len(values) and values.min() > 0 and values.max() > 10 * values.min():
