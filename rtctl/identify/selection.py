@@ -34,14 +34,16 @@ def choose_terms(fit: Fit, offers: list[tuple[Term, ...]], groups: Vector) -> li
     equations, terms = fit.equations, [term for offer in offers for term in offer]
     offered = equations.columns(terms) * fit.doubt(terms)
     table = np.column_stack([fit.design @ fit.basis, offered]) * GENEROUS
-    table = np.column_stack([table, fit.target(fit.searched)]) * fit.weights[:, None]
+    # What friction holds at rest would pass for a spring, unless it is lost in the scatter anyway.
+    weights = fit.weights * (fit.clear | (fit.stiction(fit.solution.changes) < fit.scatter[equations.joints]))
+    table = np.column_stack([table, fit.target(fit.searched)]) * weights[:, None]
     folds, joints = folds_of(equations, groups, fit.used, INNER_FOLDS), range(len(fit.scatter))
     parts = [[table[(folds == fold) & (equations.joints == joint)] for joint in joints] for fold in range(INNER_FOLDS)]
     # Backlash and noise shake the accelerations. A spring in place of some inertia would hide that, so it is cut off.
     parts = [[gaussian_filter1d(part, CALMING_ROWS, axis=0) for part in row] for row in parts]
     grams = np.array([[part.T @ part for part in row] for row in parts])
     training = grams.sum(axis=(0, 1)) - grams.sum(axis=1)
-    floors = (FLOOR_SHARE * fit.forces) ** 2 * np.bincount(equations.joints, fit.weights**2, len(joints)) + 1e-300
+    floors = (FLOOR_SHARE * fit.forces) ** 2 * np.bincount(equations.joints, weights**2, len(joints)) + 1e-300
 
     def errors(chosen: list[Term]) -> Vector:
         """Held out, by joint."""

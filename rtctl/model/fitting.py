@@ -83,7 +83,7 @@ class Fit:
             is_settled, self.trust = np.abs(trust - self.trust).sum() < 0.05 * (1 - trust).sum() + 1, trust
             self.scatter = np.maximum(equations.by_joint(residuals * trust, self.clear), floor)
             self._weigh(
-                trust / np.hypot(self._scatter_by_trial(residuals * trust, floor), robust * self._stiction(changes))
+                trust / np.hypot(self._scatter_by_trial(residuals * trust, floor), robust * self.stiction(changes))
             )
             if is_settled and round_ > robust:
                 break
@@ -163,7 +163,7 @@ class Fit:
     def _slopes(self, coordinates: Vector) -> Matrix:
         return block_diag(*self._bodies.slopes(coordinates.reshape(-1, COORDINATES)), np.diag(self.term_doubt))
 
-    def _stiction(self, changes: Vector) -> Vector:
+    def stiction(self, changes: Vector) -> Vector:
         """Of each equation. At rest, friction is anywhere within its limit, which counts as that much more noise.
 
         So does the moment of a reversal, which smoothing shifts. It would pass for a delay.

@@ -61,6 +61,7 @@ def test_a_design_adds_information_within_the_trust_region(tmp_path, goal):
     experiment = write_experiment(tmp_path)
     found = rtctl.design(experiment, play(experiment, 1, 0), goal=goal, out=tmp_path / "excited.csv")
     assert found["criterion_gain"] > 1 and 0 < found["peak"]["shoulder"] <= 1.0 + 1e-9
+    assert "shoulder.stiffness" not in rtctl.identify_model(experiment, logbook=tmp_path / "book")["undetermined"]
     assert len(rtctl.status(tmp_path / "book")["trials"]) == 1
     assert "shoulder.feedforward" in (tmp_path / "excited.csv").read_text()
 
