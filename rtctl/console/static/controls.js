@@ -26,7 +26,8 @@ function refusal(link, id) {
   if (!state || !link.isFresh) return "Not connected";
   if (state.mode === "logbook") return "No rig is attached";
   if (id === "note") return null;
-  if (id === "control") return state.controller && !holdsControl(link) ? "Another client has control" : null;
+  if (state.controller && !holdsControl(link)) return id === "control" ? "Another client has control" : "Only watching";
+  if (id === "control") return null;
   return holdsControl(link) ? state.refusals[ACTIONS[id] ?? id] : "Take control first";
 }
 
@@ -89,7 +90,9 @@ export function showControls(link) {
     if (labels[id]) write(label, labels[id]);
     write(caption, reason ?? hints[id] ?? "");
   }
-  write(byId("role"), !link.isFresh ? "" : holdsControl(link) ? "You are in control" : "Watching");
+  const hasRig = link.isFresh && state?.mode !== "logbook";
+  byId("tree-hint").hidden = !holdsControl(link);
+  write(byId("role"), !hasRig ? "" : holdsControl(link) ? "You are in control" : "Watching");
   input("note-add").disabled = refusal(link, "note") !== null;
   input("note-text").placeholder = refusal(link, "note") ?? "What happened?";
   const question = state?.question;

@@ -95,6 +95,6 @@ export class Past {
     this.model.pose(poseAt(measured, at), overlay ? poseAt(overlay.curves.measured, otherAt) : poseAt(reference, at));
     write(byId("shown"), `Trial ${shown.index}${overlay ? `, with trial ${overlay.index}` : ""}`);
     const value = quantity(measured[this.#channel][at], this.#about.channels[this.#channel].unit);
-    write(byId("moment"), `${value} at ${time[at].toFixed(3)} s`);
+    write(byId("moment"), `measured ${value} at ${time[at].toFixed(3)} s`);
   }
 }
