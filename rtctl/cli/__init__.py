@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` and `status` answer at once.
 """
 
+import io
 import os
 import signal
 import sys
@@ -28,6 +29,8 @@ for module in (trials, console, prepare, logbooks, evidence, identify, exchange,
 
 
 def main(arguments: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does, where the locale lacks a character
     try:
         status = app(arguments, exit_on_error=False, print_error=False) or 0
         sys.stdout.flush()  # here, where a failure can still be reported

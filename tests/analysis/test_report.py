@@ -1,3 +1,4 @@
+import io
 import re
 
 import pytest
@@ -47,6 +48,13 @@ def test_legs_and_reference_trials_get_curves_of_their_own():
     kinds = [{"leg": "left"}, {"leg": "right"}, {"leg": "left", "kind": "reference"}, {"leg": "left"}]
     curves = _learning_curves([Trial(index, 0, "", True, None, 1.0, kind) for index, kind in enumerate(kinds)])
     assert [curve.trials for curve in curves] == [[0, 3], [1], [2]]
+
+
+def test_claims_print_where_the_locale_lacks_their_characters(lab, monkeypatch):
+    (lab / "claims.toml").write_text(CLAIMS)
+    monkeypatch.setattr("sys.stdout", screen := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["report", str(lab / "book"), "--out", str(lab / "a.csv"), "--claims", str(lab / "claims.toml")]) == 0
+    assert b"is perfect" in screen.buffer.getvalue()
 
 
 def test_an_undeclared_comparison_is_shown_as_exploratory(lab):
