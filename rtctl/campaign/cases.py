@@ -57,6 +57,8 @@ def load_campaign(path: Path) -> tuple[Campaign, list[Case]]:
             changes = {key: value for _, some in choice for key, value in dotted(some)}
             with about(", ".join(f"{key}={value}" for key, value in labels.items()) or campaign.experiment):
                 variant = make_variant(table, folder, changes)
+                if variant.table["driver"]["kind"] == "sim":
+                    _require_reached(changes.get("driver.faults", []), campaign.trials)
             hashes |= {file: _content(file) for file in variant.files if file not in hashes}
             facts = [variant.table, variant.plant, [hashes[file] for file in variant.files], source()["sha256"]]
             for seed in dict.fromkeys(campaign.seeds):
@@ -88,6 +90,13 @@ def _axes(campaign: Campaign, table: Table) -> list[list[tuple[Table, Table]]]:
     if (count := math.prod(map(len, axes)) * len(campaign.seeds)) > MAX_CASES:
         raise InputError(f"it has {count} cases, and the most is {MAX_CASES}")
     return axes
+
+
+def _require_reached(faults: list[Table], trials: int) -> None:
+    """A case whose fault never comes would pass as if it had withstood it. Each earlier fault may cost a trial."""
+    for earlier, trial in enumerate(sorted({fault["trial"] for fault in faults})):
+        if trial >= trials + earlier:
+            raise InputError(f"its fault in trial {trial} is never reached: there are {trials} trials, counted from 0")
 
 
 def _content(path: Path) -> list[str]:

@@ -119,6 +119,7 @@ def test_a_changed_input_is_run_again_and_a_refused_case_fails(tmp_path):
     ("line", "cause"),
     [
         ("sweep.driver.noise = [1]", "driver.noise is not a known key"),
+        ('faults.late = [{kind = "nan_position", trial = 1, time_s = 0.1}]', "never reached"),
         ("sweep.plant.mass = 2", "should be a list"),
         ("sweep.plant.mass = [1, -1]", "positive factor"),
         ('sweep.driver.kind = ["mine"]', "nothing unattended runs on hardware"),
