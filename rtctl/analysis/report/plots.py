@@ -33,8 +33,8 @@ def errors_by_trial(curves: list[Curve], unit: str, across: str = "trial", inval
             style = f"C{names.index(name)}" + "." * (len(trials) < 200 or not line) + line
             axes.plot(trials, np.array(errors, float), style, label=name)
         if invalid:
-            foot: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-            axes.plot(invalid, np.zeros(len(invalid)), "x", color="#b3261e", label="invalid", **foot)
+            top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+            axes.plot(invalid, np.ones(len(invalid)), "x", color="#b3261e", label="invalid, not scored", **top)
         values = np.array([error for curve in curves for error in curve.errors if error is not None])
         if len(values) and values.min() > 0 and values.max() > 10 * values.min():
             axes.set_yscale("log")
