@@ -25,6 +25,7 @@ CHANGE_COST = 0.01  # of the cost of size; it only keeps the last knots, which m
 class Change(NamedTuple):
     commands: Matrix
     velocities: Matrix  # that they cause
+    is_held_back: bool = False  # by a bound
 
 
 class Correction:
@@ -62,10 +63,10 @@ class Correction:
 
     def solve(self, table: Matrix, errors: Matrix, spent: Matrix, bounds: Bounds) -> Change:
         """`table` is within `bounds` and leaves `errors`. `spent` is the change so far, which also costs."""
-        bounded = self.solver.solve(self.linear_cost(errors, spent), *self.knot_bounds(table, bounds)).bounded
+        bounded, iterations, _ = self.solver.solve(self.linear_cost(errors, spent), *self.knot_bounds(table, bounds))
         joints = errors.shape[1]
         velocities = states_of(self.solver.stages, bounded)[:, joints : 2 * joints]
-        return Change(self.on_rows(bounded), resample(self._felt_at, velocities, self._times))
+        return Change(self.on_rows(bounded), resample(self._felt_at, velocities, self._times), iterations > 0)
 
     def on_rows(self, bounded: Matrix) -> Matrix:
         values = np.vstack([np.zeros(self._inputs), bounded[:, : self._inputs]])

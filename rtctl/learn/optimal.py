@@ -10,6 +10,7 @@ from rtctl.learn.correction import Change, Correction
 from rtctl.learn.filters import lowpass, resample
 from rtctl.learn.law import Law, Step
 from rtctl.learn.projection import project
+from rtctl.learn.weights import Weights
 from rtctl.plan.draft import REST_S
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.gate import Rehearsal
@@ -30,6 +31,8 @@ class NormOptimal(Law):
     The model is asked to move by the error that was measured. Simulating it, and not only its
     linearisation, accounts for friction, saturation and where the last trial left the rig.
     """
+
+    _latest: tuple[tuple[Belief, Weights, float, float], Correction] | None = None
 
     def bandwidth(self, belief: Belief) -> float:
         feedback, model = belief.survey.bandwidth(), belief.model
@@ -52,7 +55,7 @@ class NormOptimal(Law):
         if not np.isfinite(cost(base)):
             return step.parent
         boldness = _boldness(step, goal - belief.rehearse(base).positions)
-        correction = Correction(belief.closed_loop, step.weights, period, step.bandwidth, boldness)
+        correction = self._correction(step, boldness)
         for _ in range(MAX_PASSES if step.far_from_floor else 1):
             rehearsed = belief.rehearse(best)
             shortfall = lowpass(goal - rehearsed.positions, 2 * step.bandwidth, period)
@@ -65,7 +68,17 @@ class NormOptimal(Law):
             if better is None:
                 break
             best = better
+            if change.is_held_back and belief.planned.returns:  # another pass would meet the same bounds
+                break
         return best
+
+    def _correction(self, step: Step, boldness: float) -> Correction:
+        """Near the floor each update has the same one, and it is costly to make."""
+        made_of = step.belief, step.weights, step.bandwidth, boldness
+        if self._latest is None or self._latest[0] != made_of:
+            self._latest, period = None, step.belief.planned.cycle.step  # or two would be in memory at once
+            self._latest = made_of, Correction(step.belief.closed_loop, step.weights, period, step.bandwidth, boldness)
+        return self._latest[1]
 
     def solve(self, correction: Correction, table: Matrix, errors: Matrix, spent: Matrix, step: Step) -> Change:
         return correction.solve(table, errors, spent, step.bounds)

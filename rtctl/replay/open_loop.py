@@ -90,15 +90,18 @@ def _play(model: Model, step: float, controls: Matrix, states: list[Matrix], res
     if physics.opt.integrator != int(mujoco.mjtIntegrator.mjINT_RK4):  # the others keep velocity half a step behind
         velocities = velocities - accelerations * step / 2
     data.act[:] = positions[0][physics.actuator_trnid[physics.actuator_actnum > 0, 0]]
-    for row, commands in enumerate(controls):
+    all_controls = np.zeros((*controls.shape[:2], physics.nu))
+    all_controls[:, :, motors] = controls
+    qpos, qvel, ctrl, warnings = data.qpos, data.qvel, data.ctrl, data.warning.number  # each look-up costs a step
+    for row, commands in enumerate(all_controls):
         if restart or row == 0:
-            data.qpos[:], data.qvel[:] = positions[row], velocities[row]
+            qpos[:], qvel[:] = positions[row], velocities[row]
         for command in commands:
-            data.ctrl[motors] = command
+            ctrl[:] = command
             mujoco.mj_step(physics, data)
-        if data.warning.number.any():
+        if np.count_nonzero(warnings):
             break
-        reached[row] = data.qpos
+        reached[row] = qpos
     return reached
 
 
