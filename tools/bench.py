@@ -2,7 +2,7 @@
 
     python tools/bench.py [ROW ...] [--quick] [--write-only]
 
-All the usual rows take about 12 minutes, on a machine that does nothing else. The peers need uv, a C compiler and
+All the rows take about 12 minutes, on a machine that does nothing else. The peers need uv, a C compiler and
 cyclictest (Debian's rt-tests). Each row's samples are saved, so one row can be run again alone. Results from --quick,
 or from a busy machine, are only printed. Exit 1 if a row could not be measured or a peer gave another answer.
 """
@@ -30,7 +30,7 @@ def succeeds(*work: object) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(rows.USUAL)}; and only if named, soak")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(rows.ALL))
     parser.add_argument("--quick", action="store_true", help="short runs, to see that it all works")
     parser.add_argument("--write-only", action="store_true", help="write the page from the saved samples")
     parser.add_argument("--results", type=Path, default=ROOT / "build" / "bench", help="where samples are saved")
@@ -41,7 +41,7 @@ def main() -> int:
     folder = given.results / "quick" if given.quick else given.results
     if not (given.write_only or succeeds(rows.warm_up)):
         return 1
-    for name in given.rows or (rows.ALL if given.write_only else rows.USUAL):
+    for name in given.rows or rows.ALL:
         began, saved = time.monotonic(), folder / f"{name}.npz"
         if not (given.write_only or succeeds(rows.measure, name, given.quick, saved)):
             failed.append(name)

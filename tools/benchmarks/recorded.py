@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,7 +68,7 @@ def standing_in(child: str, module: str, **variables: str) -> Iterator[dict[str,
         yield children
 
 
-def run_for(experiment: Path, logbook: Path, seconds: float, after_trial: Callable[[], None] = lambda: None) -> str:
+def run_for(experiment: Path, logbook: Path, seconds: float) -> str:
     """Trials back to back, with learning between them. Returns what ended them early, if anything did."""
     try:
         with rtctl.Session(experiment, logbook) as session:
@@ -77,7 +77,6 @@ def run_for(experiment: Path, logbook: Path, seconds: float, after_trial: Callab
             while time.monotonic() - began < seconds:
                 session.run_trial()
                 session.learn()
-                after_trial()
     except rtctl.RunError as error:
         return str(error)
     return ""

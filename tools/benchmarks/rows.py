@@ -13,7 +13,7 @@ import rtctl
 from tools.benchmarks import machine
 from tools.benchmarks.run import Run
 
-USUAL = (
+ALL = (
     "round_trip",
     "period",
     "rate",
@@ -26,7 +26,6 @@ USUAL = (
     "sizes",
     "history",
 )
-ALL = (*USUAL, "soak")
 MOST_OTHER_WORK = 0.15  # of a core
 
 
