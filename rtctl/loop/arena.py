@@ -4,6 +4,7 @@ Each counter has one writer. The service writes the plan only while the loop is 
 mode, changes only the tables of legs that are not about to copy theirs.
 """
 
+import ctypes
 import mmap
 import os
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from rtctl_drivers.native import fence
 from rtctl_safety.compiled import REAL, WHOLE, Record, Records, kernel, record
 from rtctl_safety.modes import Event
 from rtctl_safety.monitor import TARGET
+
+_MFD_CLOEXEC = 1
 
 DESK = record(
     event=WHOLE,
@@ -49,7 +52,11 @@ class Shared(NamedTuple):
 
 def new_memory() -> int:
     """A descriptor for an arena. It has no name, so nothing is left behind."""
-    return os.memfd_create("rtctl")
+    # Python has no os.memfd_create where it was built for an old glibc, as conda's is.
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"rtctl", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Arena:
