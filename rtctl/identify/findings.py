@@ -109,9 +109,10 @@ class Findings:
     def _summary(self, locked: Model) -> dict[str, Any]:
         """A measured torque comes after the drive's delay, and so cannot show it."""
         summary = to_parameters(locked, self.fit.equations.nominal)["summary"]
-        if self.shows_delay:
-            return summary
-        return summary | {"delay_s": None, "lag_s": None, "text": summary["text"].partition(", delay")[0]}
+        late, text = summary.pop("delay_s") + summary.pop("lag_s"), summary["text"].partition(", delay")[0]
+        if not self.shows_delay:
+            return summary | {"delay_plus_lag_s": None, "text": text}
+        return summary | {"delay_plus_lag_s": late, "text": f"{text}, delay plus lag {1e3 * late:.1f} ms"}
 
     def _force_errors(self) -> list[dict[str, Any]]:
         """RMS by joint, on trials or stretches that one more fit has not seen."""

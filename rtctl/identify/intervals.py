@@ -18,6 +18,7 @@ STRETCHES = 12  # in all, where whole trials are too few to resample
 LEAST_INFORMATION = 4.0  # in units of doubt: the data must at least halve it
 NOISE_MARGIN = 10.0
 SHOWN_SHARE = 0.02
+BIASED = "lag_share"  # smooth motion shows it so faintly that the fit's own errors decide it
 
 
 def resampling_units(equations: Equations) -> Vector:
@@ -45,7 +46,7 @@ def intervals(known: Knowledge) -> dict[str, Any]:
     rows = [
         _row(known, shares[one], leaders[one], reach * doubt[one])
         for one, reach in zip(seen, reaches, strict=True)
-        if reach < 1
+        if reach < 1 and known.names[leaders[one]] != BIASED
     ]
     alone = {row["parameter"] for row in rows if len(row["terms"]) == 1}
     blind = np.zeros((len(known.names), len(known.names)))  # by parameter, the change that the data do not see
@@ -82,7 +83,7 @@ def _row(known: Knowledge, shares: Vector, leader: int, reach: float) -> dict[st
     if isinstance(hidden, Compliance) and name in known.names[-hidden.size :]:
         values, index = known.values[-hidden.size :], known.names[-hidden.size :].index(name)
         ends = np.array([hidden.meaning(np.where(np.arange(hidden.size) == index, end, values))[name] for end in ends])
-    elif len(terms) == 1 and name.endswith((*NEVER_NEGATIVE, "lag_s", "lag_share")) and "one_way" not in name:
+    elif len(terms) == 1 and name.endswith((*NEVER_NEGATIVE, "lag_s")) and "one_way" not in name:
         ends = np.maximum(ends, 0.0)
     return {"parameter": name, "terms": terms} | dict(zip(("value", "low", "high"), ends.tolist(), strict=True))
 

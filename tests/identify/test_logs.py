@@ -37,7 +37,7 @@ def test_the_command_writes_the_plant_as_plain_mjcf(experiment, recorded, tmp_pa
     found, fitted = json.loads(capsys.readouterr().out), mujoco.MjModel.from_xml_path(str(tmp_path / "fit.xml"))
     assert force_gap(fitted, TRUTH) < 0.01
     assert not fitted.jnt_stiffness.any()
-    assert found["model"]["delay_s"] + found["model"]["lag_s"] == pytest.approx(0.00675, abs=0.0005)
+    assert found["model"]["delay_plus_lag_s"] == pytest.approx(0.00675, abs=0.0005)
     assert all(row["fitted"] < 0.3 * row["model_as_given"] for row in found["force_errors"])
     assert main(arguments) == 0
     assert "elbow.friction" in capsys.readouterr().out
@@ -92,7 +92,7 @@ def test_a_measured_torque_may_come_late_and_shows_no_delay(experiment, recorded
     found, fitted = fit(experiment, times[8:], positions[8:], commands[:-8], kind="torque")
     offset = next(row for row in found["parameters"] if row["parameter"] == "torque_offset_s")
     assert offset["low"] < -0.00925 < offset["high"] < 0
-    assert found["model"]["delay_s"] is None
+    assert found["model"]["delay_plus_lag_s"] is None
     assert force_gap(fitted, TRUTH) < 0.01
 
 
