@@ -4,7 +4,7 @@
     python -m tools.bench_identification speed
     python -m tools.bench_identification real --data FOLDER
 
-A hundred seeds take one to five minutes. Only `speed` needs a quiet machine.
+A hundred seeds take from one to about ten minutes. Only `speed` needs a quiet machine.
 """
 
 import argparse
