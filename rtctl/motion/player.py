@@ -22,7 +22,10 @@ class PlayerSettings(Section):
 
 
 class Player(Sensor):
-    """After the last sample it falls silent, as a sensor that is unplugged does, unless it is to repeat."""
+    """A recorded file, played back as a sensor.
+
+    After the last sample it falls silent, as a sensor that is unplugged does, unless it is to repeat.
+    """
 
     def __init__(self, settings: dict[str, Any], channels: Sequence[str], folder: Path) -> None:
         chosen = read_section(PlayerSettings, settings, folder, "sensors.settings")

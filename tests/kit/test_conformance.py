@@ -109,6 +109,7 @@ def test_every_kind_is_listed_and_a_missing_extra_says_what_to_install(tmp_path,
     assert main(["driver", "list", "--json"]) == 0
     kinds = {kind["kind"]: kind for kind in json.loads(capsys.readouterr().out)["drivers"]}
     assert kinds.keys() >= {"sim", "franka", "mit-can", "dynamixel"} and kinds["sim"]["available"]
+    assert all(kind["summary"] or kind["problem"] for kind in kinds.values())
     assert not kinds["franka"]["available"] and 'pip install "rtctl[franka]"' in kinds["franka"]["problem"]
     experiment = write_experiment(tmp_path, {"driver.kind": "franka"})
     for command in (["check"], ["driver", "check"]):

@@ -22,6 +22,8 @@ DEVICE_TIMEOUT = 2.0  # watchdog periods: the device steps in only when its host
 
 
 class Simulator(Driver):
+    """A simulated rig, from any MuJoCo model."""
+
     def __init__(self, commission: Commission) -> None:
         self._commission = commission
         self._settings = settings = read_section(SimSettings, commission.settings, Path(commission.folder), "driver")

@@ -36,6 +36,8 @@ class WearableSettings(Section):
 
 
 class Wearable(Driver):
+    """A simulated ankle device, on a simulated person who walks."""
+
     def __init__(self, commission: Commission) -> None:
         self._commission = commission
         self._settings = read_section(WearableSettings, commission.settings, Path(commission.folder), "driver")
