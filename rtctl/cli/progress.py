@@ -49,8 +49,7 @@ class Progress:
             case "commissioning":
                 self._status.update(f"commissioning: nudging {event['joint']}")
             case "commissioned":
-                delay = "too faint to measure" if event["delay_s"] is None else f"{1e3 * event['delay_s']:.1f} ms"
-                self._console.print(f"Commissioned: every joint moves as commanded, and the delay is {delay}.")
+                self._console.print(f"Commissioned: every joint moves as commanded. {_promptness(event)}")
             case "slowed run":
                 self._status.update("running the new motion once at half speed")
             case "trial started":
@@ -94,3 +93,13 @@ class Progress:
 
     def _say(self, line: str) -> None:
         print(line, file=sys.stderr if self._to_stderr else sys.stdout, flush=True)
+
+
+def _promptness(found: dict[str, Any]) -> str:
+    if found["servo_lag_s"] is not None:
+        return (
+            f"The servos are half-way to a new target after {1e3 * found['servo_lag_s']:.0f} ms, mostly their own lag."
+        )
+    if found["delay_s"] is None:
+        return "The delay is not checked: the encoders or the rate are too coarse to show it."
+    return f"A torque acts after about {1e3 * found['delay_s']:.0f} ms."

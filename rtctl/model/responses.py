@@ -9,6 +9,7 @@ from rtctl.model.dynamics import Model, Trajectory
 from rtctl_safety.compiled import Matrix, Vector
 
 CLEARLY = 0.45  # an explanation must leave less than this share of what is unexplained without it
+LOADED = 0.01  # of the torque limit: less gravity than this tells nothing
 FEWEST_TICKS = 6
 SIGMAS = 4.0
 ADDS_GRAVITY = (
@@ -36,19 +37,24 @@ def reversed_sign(name: str) -> str:
 
 
 def explain(model: Model, response: Response, weights: Vector, signs: bool) -> str | None:
-    """The wiring fault, if any, under which the commands give the torque that the motion took."""
+    """The wiring fault, if any, under which the commands give the torque that the motion took.
+
+    `weights` is one over each torque limit, or zero for a joint that is to have no say.
+    """
     times = response.times - response.times.mean()
     curve = np.polyfit(times, response.positions, 2)
     pose, commanded = response.positions.mean(axis=0, keepdims=True), response.commands.mean(axis=0)
     taken = model.smooth_forces(Trajectory(pose, curve[1:2], 2 * curve[:1]))[0, model.driven]
     weight, carried = weight_torques(model, pose[0])
-    given = {ADDS_GRAVITY: commanded + weight - carried, LACKS_GRAVITY: commanded - (weight - carried)}
-    given[NO_GRAVITY] = commanded - carried
+    given: dict[str | None, Vector] = {None: commanded}
+    if (weights * np.abs(weight) > LOADED).any():
+        given |= {ADDS_GRAVITY: commanded + weight - carried, LACKS_GRAVITY: commanded - (weight - carried)}
+        given[NO_GRAVITY] = commanded - carried
     for index, name in enumerate(model.mechanism.driven_names if signs else ()):
         given[reversed_sign(name)] = np.where(np.arange(len(taken)) == index, -commanded, commanded)
     misfits = {cause: float(np.linalg.norm(weights * (taken - torques))) for cause, torques in given.items()}
     best = min(misfits, key=misfits.__getitem__)
-    return best if misfits[best] < CLEARLY * np.linalg.norm(weights * (taken - commanded)) else None
+    return best if misfits[best] < CLEARLY * misfits[None] else None
 
 
 def weight_torques(model: Model, pose: Vector) -> tuple[Vector, Vector]:
@@ -63,7 +69,8 @@ def weight_torques(model: Model, pose: Vector) -> tuple[Vector, Vector]:
 def pulse_delay(model: Model, response: Response, command: int, onset: int, longest: float) -> float | None:
     """Dead time plus lag, from a torque pulse that begins at row `onset`. None if the motion does not show it.
 
-    Only the way out is fitted, on which friction is constant: M q = gain ∬ (command - friction)(t - delay) + drift.
+    Only the way out is fitted, on which friction is constant:
+    M q + ∬ gravity(q) = gain ∬ (command - friction)(t - delay) + drift.
     """
     joint = model.driven[command]
     away = np.abs(response.positions[onset:, joint] - response.positions[onset, joint])
@@ -74,6 +81,10 @@ def pulse_delay(model: Model, response: Response, command: int, onset: int, long
     times, extra = times - times[onset], commands[:, command] - commands[:onset, command].mean()
     mass = model.linearise(Trajectory(positions[:1], *np.zeros((2, 1, positions.shape[1])))).mass
     moved, impulse = positions @ mass[0, joint], np.append(0.0, np.cumsum(extra[:-1] * np.diff(times)))
+    pulled = model.smooth_forces(Trajectory(positions, *np.zeros((2, *positions.shape))))[:, joint]
+    moved += cumulative_trapezoid(
+        cumulative_trapezoid(pulled - pulled[:onset].mean(), times, initial=0), times, initial=0
+    )
     pushed, delays = cumulative_trapezoid(impulse, times, initial=0), np.linspace(0, longest, 201)
     misfits = np.empty(len(delays))
     for index, delay in enumerate(delays):
@@ -87,8 +98,8 @@ def pulse_delay(model: Model, response: Response, command: int, onset: int, long
     return float(delays[best]) if is_clear and delays[best] < has_moved else None
 
 
-def step_delay(response: Response, command: int, joint: int) -> float:
-    """How long after its target a servo is half-way out."""
+def step_lag(response: Response, command: int, joint: int) -> float:
+    """How long after its target a servo is half-way out. Most of that is its own lag, and not the link's."""
     tables = response.commands[:, command], response.positions[:, joint]
     asked, reached = (np.abs(table - table[0]) for table in tables)
     return float(np.diff(response.times[[np.argmax(away > 0.5 * away.max()) for away in (asked, reached)]])[0])

@@ -17,27 +17,38 @@ SETTLING = 6.0  # time constants of the hold
 VISIBLE = 0.01  # of the tracking limit
 PULSE_GAIN = 0.43  # a pulse of one time constant moves a held joint this share of what a lasting torque would
 GENTLE = 0.1  # of the velocity limit
+CLEARANCE = 5.0  # visible movements, kept from a range's ends: a nudge swings back past where it began
+NARROW = 0.04  # of a joint's range
 
 
 class Nudges:
     """Arrays are by command. In torque mode a nudge is a short pulse, and in position mode a step out and back."""
 
     def __init__(self, planned: Planned, pose: Vector) -> None:
+        """They are made around `self.pose`, which is `pose` eased off the ends of the ranges."""
         experiment, model, limits = planned.experiment, planned.model, planned.limits
-        self._planned, self._pose, self._period = planned, pose, experiment.period
+        self._planned, self._period = planned, experiment.period
         self.is_torque, joints = experiment.mode == "torque", limits.measured[model.driven]
         self.bandwidth = min(usual_bandwidth(experiment), experiment.feedback.bandwidth_rad_s or math.inf)
-        self.directions = np.where((planned.start - pose)[model.driven] < 0, -1.0, 1.0)  # that way is known to be free
-        self._rest = Envelope(model, limits).feedforward(moves.rest(pose, 2), self._period)[0]
-        self._gains = np.zeros((2, len(model.driven), 2 * len(pose)))
         self.visible = np.minimum(VISIBLE * joints["tracking"], 0.4 * GENTLE * joints["speed"] / self.bandwidth)
-        self._smallest, self._largest = 2 * self.visible, 0.5 * WARY_SHARE * joints["tracking"]
+        self.visible = np.minimum(self.visible, NARROW * (joints["upper"] - joints["lower"]))
+        clearance, self.pose = CLEARANCE * self.visible, pose.copy()
+        held = np.clip(pose[model.driven], joints["lower"] + clearance, joints["upper"] - clearance)
+        self.pose[model.driven] = held
+        self._rest = Envelope(model, limits).feedforward(moves.rest(self.pose, 2), self._period)[0]
+        room = np.array([held - joints["lower"], joints["upper"] - held])
+        spare = np.array([self._rest - limits.commanded["lower"], limits.commanded["upper"] - self._rest])
+        most = WARY_SHARE * (command_scale(limits) if self.is_torque else 0.5 * joints["tracking"])
+        reach = np.minimum(most, spare if self.is_torque else 0.5 * spare)
+        upward = _is_upward(planned.start[model.driven] - held, room, reach, clearance)
+        self.directions, self._largest = np.where(upward, 1.0, -1.0), np.where(upward, reach[1], reach[0])
+        self._gains, self._smallest = np.zeros((2, len(model.driven), 2 * len(pose))), 2 * self.visible
         if self.is_torque:
-            inertia = model.driven_inertia(pose[None])[0]
+            inertia = model.driven_inertia(self.pose[None])[0]
             self._gains[:, :, model.driven] = self.bandwidth**2 * inertia
             self._gains[:, :, len(pose) + np.array(model.driven)] = math.sqrt(2) * self.bandwidth * inertia
             compliance = PULSE_GAIN * np.diag(np.linalg.inv(inertia)) / self.bandwidth**2
-            self._largest = WARY_SHARE * command_scale(limits)
+            self._largest = np.maximum(self._largest, 0.01 * most)  # the safety filter still has the last word
             self.visible = np.minimum(self.visible, 0.25 * compliance * self._largest)
             self._smallest = 1.5 * self.visible / compliance
 
@@ -47,6 +58,10 @@ class Nudges:
         while sizes[-1] < self._largest[command]:
             sizes.append(min(1.5 * sizes[-1], sizes[-1] + 2 * sizes[0], float(self._largest[command])))
         return sizes
+
+    def firmer(self, command: int, size: float) -> float:
+        """The size that takes the joint about one visible movement further."""
+        return min(size + float(self._smallest[command]) / 1.5, float(self._largest[command]))
 
     def hold(self) -> Plan:
         return self._plan(np.zeros((self._rows(SETTLING), len(self._rest))), SETTLE_S)
@@ -67,8 +82,18 @@ class Nudges:
     def _plan(self, extra: Matrix, settle: float) -> Plan:
         stride = math.ceil(len(extra) / MOVE_ROWS)
         extra = extra[::stride]
-        still, step = moves.rest(self._pose, len(extra)), stride * self._period
+        still, step = moves.rest(self.pose, len(extra)), stride * self._period
         support = np.tile(self._rest, (len(extra), 1))
         plan = Cycle(step, still, support, self._gains, step).plan(support + extra, self._planned.limits)
         plan.head.loose, plan.head.settle = Grip.WARY, settle
         return plan
+
+
+def _is_upward(to_start: Vector, room: Matrix, reach: Matrix, clearance: Vector) -> Vector:
+    """Toward the start, as that way is known to be free, unless the drive is much weaker that way, as a cable is.
+
+    The rows of `room` (to the range's end) and `reach` (the largest nudge) are downward, then upward.
+    """
+    upward = np.where(np.abs(to_start) > clearance, to_start > 0, room[1] >= room[0])
+    better = (reach > 2 * reach[::-1]) & (room >= 2 * clearance)
+    return np.where(better.any(axis=0), better[1], upward)

@@ -26,6 +26,10 @@ def first_move(planned: Planned, tick: Record, table: Matrix) -> Plan:
                 f"{name} stands at {position:.4g}, outside its range of {limit.lower:g} to {limit.upper:g}; "
                 "bring it inside by hand"
             )
+    return _move_from(planned, pose, table)
+
+
+def _move_from(planned: Planned, pose: Vector, table: Matrix) -> Plan:
     if not planned.returns:
         return homing.coast(planned)
     with about("on the straight way from where the rig stands to the start"):
@@ -47,6 +51,8 @@ class Pilot:
         move = first_move(self._planned, self._recorder.last, table)
         if self._live.needs_commissioning:
             steps = Commissioning(self._planned, self._live, self._pose_of(move))
+            if (steps.pose != self._pose_of(move)).any():  # eased off a range's end
+                move = _move_from(self._planned, steps.pose, table)
             steps.hold()
             if not self._live.commissioning:
                 steps.nudge_each_joint()

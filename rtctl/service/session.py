@@ -97,19 +97,23 @@ class Session:
         if self.mode == Mode.FAULTED:
             self._live.require_mode(Mode.HOLDING)
         if self.mode == Mode.DISABLED:
-            if self.visit:
-                self.visit.require_allowance(booked_s(self.planned, self._must_run_slowed))
-                self.visit.require_rested()
-            self._live.prepare_to_arm()
+            self._prepare_to_arm()
             self._pilot.arm(self._study.active_table())
 
     def commission(self) -> dict[str, Any]:
         """Power the disabled rig where it stands, check signs, gravity and delay, and stop it again."""
         self._live.pass_on_reset()
+        self.connection.require_not_stopped()
         if self.mode != Mode.DISABLED:
             raise RunError(f"fault: {self._live.fault}" if self._live.fault else "the rig is already armed")
-        self._live.prepare_to_arm()
+        self._prepare_to_arm()
         return self._pilot.commission(self._study.active_table())
+
+    def _prepare_to_arm(self) -> None:
+        if self.visit:
+            self.visit.require_allowance(booked_s(self.planned, self._must_run_slowed))
+            self.visit.require_rested()
+        self._live.prepare_to_arm()
 
     def wait_for_rest(self) -> None:
         """Return when the participant has rested. A cap, a fault or a stop raises RunError without waiting."""

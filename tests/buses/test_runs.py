@@ -95,20 +95,28 @@ def test_when_the_loop_dies_the_host_brakes_and_holds(stepped, tmp_path, example
     assert np.ptp(diary[:, 1]) < 0.1 and diary[-1, 1] > 0.1 and abs(diary[-1, 3]) < 0.05 and diary[-1, 5] > 0
 
 
+def flicker(emulator, rig):
+    is_lost = len(rig.diary) % 5 == 0
+    emulator.spoil, rig.bench.driver.patience = (garble, 0.002) if is_lost else (bytes, PATIENT_S)
+
+
 @pytest.mark.parametrize("example", ["can", "current"])
 def test_a_lost_reply_now_and_then_stops_nothing(stepped, tmp_path, example):
     experiment, emulator, rig = stepped(example, SLOW)
-
-    def flicker():
-        is_lost = len(rig.diary) % 5 == 0
-        emulator.spoil, rig.bench.driver.patience = (garble, 0.002) if is_lost else (bytes, PATIENT_S)
-
     with rtctl.Session(experiment, tmp_path / "book") as session:
-        rig.on_tick = flicker
+        rig.on_tick = lambda: flicker(emulator, rig)
         session.arm()
         answered = sum(len(rig.step()) for _ in range(50))
         assert answered == 40 and rig.report.fault.code == Fault.NONE
         assert all(actuator.enabled for actuator in emulator.actuators.values())
+
+
+@pytest.mark.parametrize("example", ["can", "current"])
+def test_the_delay_is_measured_through_coarse_encoders_on_a_swinging_rig_that_loses_replies(stepped, tmp_path, example):
+    experiment, emulator, rig = stepped(example, SLOW)
+    with rtctl.Session(experiment, tmp_path / "book") as session:
+        rig.on_tick, emulator.data.qvel[:] = lambda: flicker(emulator, rig), (0.2, -0.2)
+        assert session.commission()["delay_s"] < 0.01  # the emulators have none, and this is one tick
 
 
 def test_a_motors_own_words_reach_the_operator(stepped, tmp_path, capsys):

@@ -1,5 +1,6 @@
 """Miswired rigs that claim to be hardware. Underneath is the simulator, stepped without a clock."""
 
+import itertools
 import json
 
 import numpy as np
@@ -8,9 +9,10 @@ import pytest
 import rtctl
 from rtctl import RunError
 from rtctl.cli import main
+from rtctl.service import commissioning
 from rtctl_safety.modes import Mode
 from tests.faults.test_hardware import real  # noqa: F401
-from tests.rigs import arm, swing
+from tests.rigs import NAMES, arm, swing
 
 CARRIED = {False: "", True: 'gravcomp="1" '}
 LIMIT = 20.0
@@ -102,6 +104,74 @@ def test_a_delay_that_the_gains_cannot_bear_is_refused(rig):
     assert "ms to act" in error
 
 
+def test_a_rig_that_a_delay_shakes_is_not_said_to_add_gravity(rig):
+    error, _ = armed(rig({"driver.command_delay_s": 0.04, "driver.position_noise": 1e-5}, friction=0.02))
+    assert "the link's delay" in error
+
+
+@pytest.mark.parametrize("spoilt", range(3))
+def test_one_spoilt_measurement_of_the_delay_refuses_nothing(rig, monkeypatch, spoilt):
+    count, measure = itertools.count(), commissioning.pulse_delay
+    monkeypatch.setattr(
+        commissioning, "pulse_delay", lambda *given: 0.077 if next(count) == spoilt else measure(*given)
+    )
+    with rtctl.Session(experiment := rig(joints=1), experiment.parent / "book") as session:
+        assert session.commission()["delay_s"] == pytest.approx(0.005, abs=0.003)
+
+
+def test_one_touch_against_a_nudge_is_no_reversed_sign(rig):
+    def touch(event):
+        if event["event"] == "commissioning" and not touches:
+            touches.append(event)
+            session._rig._simulator.model.body_mass[1] *= 2.5
+
+    def let_go(ticks):
+        if touches and (ticks["sample"]["readings"]["value"] < 0.885).any():
+            session._rig._simulator.model.body_mass[1] = 1.1
+
+    touches, experiment = [], rig({"driver.start_position": 0.9}, joints=1, lift=1.0)
+    with rtctl.Session(experiment, experiment.parent / "book", listener=touch) as session:
+        session.live.recorder.subscriber = let_go
+        assert session.commission()["joints"].keys() == {"shoulder"} and touches
+
+
+@pytest.mark.parametrize(("friction", "noise"), [(0.5, 5e-4), (3.0, 1e-6), (3.0, 5e-4)])
+def test_a_rig_with_stiction_passes_and_is_not_thrown(rig, friction, noise):
+    error, ticks = armed(rig({"driver.position_noise": noise}, friction=friction))
+    assert error is None and travel(ticks) < 0.04
+
+
+def test_a_payload_that_doubles_only_the_last_joints_load_passes(real):  # noqa: F811
+    time, positions = swing(2)
+    laden = arm(2, friction=0.05).replace("<site ", '<geom size=".02" pos="0 0 -.3" mass=".5" contype="0"/><site ')
+    assert armed(real(joints=2, model=arm(2), plant=laden, motion=(time, positions + 0.15)))[0] is None
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("start", [0.001, 0.3])
+def test_a_joint_at_the_end_of_its_range_passes_and_stays_inside(real, side, start):  # noqa: F811
+    time, positions = swing(1, 3.0, 0.1)
+    ends = sorted([side * (start - 0.001 - start / 100), side * 2])
+    keys = {"limits.position": ends, "driver.start_position": side * start}
+    error, ticks = armed(real(keys, model=arm(), motion=(time, side * positions)))
+    assert error is None and (side * ticks["sample"]["truth"]["positions"]["value"]).min() > start - 0.001
+
+
+@pytest.mark.parametrize("start", [0.05, 0.6])
+def test_a_drive_that_only_pulls_is_nudged_that_way(real, start):  # noqa: F811
+    keys = {"limits.torque": [0, 15], "driver.start_position": start}
+    error, ticks = armed(real(keys, motion=swing(1, 2.0), model=arm(), plant=arm(friction=0.9)))
+    assert error is None and ticks["sample"]["applied"]["value"].min() >= 0
+
+
+@pytest.mark.parametrize(("driven", "passive"), [NAMES, NAMES[::-1]])
+def test_a_rig_with_a_swinging_passive_joint_passes(real, driven, passive):  # noqa: F811
+    weights = {"feedback.position_weight": 10, "feedback.velocity_weight": 0.3, "feedback.effort_weight": 1}
+    keys = weights | {"feedback.bandwidth_rad_s": None, "driver.start_position": {passive: 0.15, driven: 0.0}}
+    model, (time, positions) = arm(2).replace(f'<motor joint="{passive}" ctrlrange="-20 20"/>', ""), swing(2)
+    assert armed(real(keys, joints=2, model=model, motion=(time, 0 * positions)))[0] is None
+
+
 def test_the_joints_are_nudged_once_in_a_logbook_and_it_replays(rig):
     experiment = rig(mass=1.0)
     assert [travel(armed(experiment)[1]) > 0.004 for _ in range(2)] == [True, False]
@@ -113,5 +183,6 @@ def test_a_position_servo_is_commissioned_too(real):  # noqa: F811
     unset = dict.fromkeys(["feedback.bandwidth_rad_s", "limits.torque_rate", "limits.continuous_torque"])
     experiment = real(unset | {"mode": "position"}, model=servo)
     with rtctl.Session(experiment, experiment.parent / "book") as session:
-        assert session.commission()["delay_s"] == pytest.approx(5 / 200 + 0.005, abs=0.008)
+        found = session.commission()
+        assert found["servo_lag_s"] == pytest.approx(5 / 200 + 0.005, abs=0.008) and found["delay_s"] is None
         assert session.mode == Mode.DISABLED

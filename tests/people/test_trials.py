@@ -82,8 +82,9 @@ def test_nothing_moves_during_a_rest(experiment, tmp_path):
         with pytest.raises(RunError, match="must rest"):
             session.run_trial()
     with rtctl.Session(experiment(), tmp_path / "new", in_process=True) as session:
-        with pytest.raises(RunError, match="must rest"):
-            session.arm()
+        for power in (session.arm, session.commission):
+            with pytest.raises(RunError, match="must rest"):
+                power()
         assert session.mode == Mode.DISABLED
     assert people.overview("P07")["total"]["trials"] == 1
 
