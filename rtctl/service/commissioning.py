@@ -149,7 +149,7 @@ class Commissioning:
         response, cause = self._last_moments(ticks), None
         if self._nudges.is_torque and len(response.times) > 3:
             cause = explain(self._model, response, 1 / command_scale(self._planned.limits), signs=True)
-        if event != Event.ARM and cause not in map(reversed_sign, self._names):
+        if event != Event.ARM and cause not in [reversed_sign(name) for name in self._names]:
             cause = None  # the rig has held its weight already, so gravity fits only by chance
         return cause or "check the signs, the model's masses and the link's delay"
 
