@@ -1,13 +1,14 @@
 """Runs the franka driver, through pylibfranka, against franka-sim with its checks on.
 
     tools/setup_franka_sim.sh FOLDER
-    python tools/franka_sim.py FOLDER [learn] [check] [killed] [unplugged] [frozen] [short] [corrupt]
+    python tools/franka_sim.py FOLDER [learn] [check] [killed] [unplugged] [frozen] [short] [corrupt] [OPTIONS]
 
 franka-sim binds every interface, so all of this happens in a new network namespace that has only loopback. That and
 real-time priority need root. The figures come from the packets on that loopback, not from rtctl's own records.
 franka-sim waits for late answers, so they are no evidence of timing on a robot.
 """
 
+import argparse
 import contextlib
 import json
 import os
@@ -49,7 +50,9 @@ class Packet(NamedTuple):
 class Bench:
     """A fresh franka-sim, an experiment for it, and a tap on the packets between them."""
 
-    def __init__(self, folder: Path, server: subprocess.Popen[bytes], tap: socket.socket) -> None:
+    def __init__(
+        self, folder: Path, server: subprocess.Popen[bytes], tap: socket.socket, within_us: float | None
+    ) -> None:
         self.folder, self.server, self._tap = folder, server, tap
         self.experiment, self.logbook = folder / "swing.toml", folder / "book"
         source = example("franka/swing.toml")
@@ -57,6 +60,8 @@ class Bench:
         for key in ("model", "reference"):
             table[key]["file"] = str(source.parent / table[key]["file"])
         table["driver"] |= {"address": "127.0.0.1", "realtime_kernel": False}
+        if within_us:
+            table["driver"]["answer_within_s"] = within_us / 1e6
         self.experiment.write_text(tomli_w.dumps(table))
 
     def start(self, *words: object) -> subprocess.Popen[str]:
@@ -107,14 +112,25 @@ def keep_awake() -> Iterator[None]:
             spinner.kill()
 
 
-def _take_a_core() -> None:
+@contextlib.contextmanager
+def stand_aside() -> Iterator[None]:
+    """Keeps this process off the real-time core: a kernel without preemption would finish its system calls first."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def _take_a_core(core: int) -> None:
     """Its physics follows the wall clock, but the time in its states counts packets, so they must be prompt."""
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    os.sched_setaffinity(0, {core})
     resource.setrlimit(resource.RLIMIT_RTTIME, (2_000_000, 2_000_000))  # µs without sleeping, before it is killed
 
 
 @contextlib.contextmanager
-def open_bench(environment: Path) -> Iterator[Bench]:
+def open_bench(chosen: argparse.Namespace) -> Iterator[Bench]:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     options = ["--no-gripper", "--enforce-comm-constraints", "--enforce-motion-limits"]
     with (
@@ -125,11 +141,11 @@ def open_bench(environment: Path) -> Iterator[Bench]:
         tap.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 29)
         tap.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         server = subprocess.Popen(
-            [environment / "bin/run-franka-sim-server", *options],
+            [chosen.folder / "bin/run-franka-sim-server", *options],
             env=os.environ | {"FR3_MJCF": str(example("franka/plant.xml")), "OMP_NUM_THREADS": "1"},
             stdout=log,
             stderr=log,
-            preexec_fn=_take_a_core,
+            preexec_fn=lambda: _take_a_core((max if chosen.same_core else min)(os.sched_getaffinity(0))),
         )
         try:
             while not any(each.status == "LISTEN" for each in psutil.Process(server.pid).net_connections()):
@@ -138,7 +154,7 @@ def open_bench(environment: Path) -> Iterator[Bench]:
                 time.sleep(0.1)
             for thread in psutil.Process(server.pid).threads():
                 os.sched_setscheduler(thread.id, os.SCHED_FIFO, os.sched_param(10))
-            yield Bench(Path(folder), server, tap)
+            yield Bench(Path(folder), server, tap, chosen.within_us)
         finally:
             server.kill()
             server.wait()
@@ -159,9 +175,15 @@ def largest_step(packets: list[Packet]) -> float:
     return float(np.abs(np.diff(torques, axis=0)).max()) if len(torques) > 1 else 0.0
 
 
+def repeated_share(bench: Bench, trials: list[dict[str, Any]]) -> float:
+    """From rtctl's own records, as the wire cannot tell."""
+    trips = [rtctl.trial_table(bench.logbook, trial["index"])["round_trip_s"] for trial in trials]
+    return float(np.isnan(np.concatenate(trips)).mean())
+
+
 def learn(bench: Bench) -> bool:
     run, packets = bench.run(TRIALS), []
-    with keep_awake():
+    with keep_awake(), stand_aside():
         while run.poll() is None:
             packets += bench.packets()
             time.sleep(0.02)
@@ -174,6 +196,9 @@ def learn(bench: Bench) -> bool:
     prompt, reflexes = np.mean(times <= DEADLINE_S), bench.server_log.count("discontinuity")
     print(f"error cut {cut:.1f} times by trial 5; steps up to {largest_step(packets):.3f} N m; {reflexes} reflexes")
     print(f"{prompt:.3%} of {len(times)} cycles answered within 300 µs; median {1e6 * np.median(times):.0f} µs")
+    late, lost = times[times > DEADLINE_S], np.isinf(times).sum()
+    print(f"of {len(late)} late: {np.sum(late < 1e-3)} within 1 ms, and {lost} never, as a newer state had come")
+    print(f"the loop was too late, and its last command was repeated, in {repeated_share(bench, trials):.3%} of ticks")
     sent = [each.time for each in packets if len(each.data) == STATE_BYTES]
     print(f"franka-sim sent {1 / np.mean(np.diff(sent)):.0f} states a second")
     return bool(cut >= 10 and prompt >= 0.999 and not reflexes)
@@ -276,11 +301,16 @@ def main(words: list[str]) -> int:
     if [name for _, name in socket.if_nameindex() if psutil.net_if_stats()[name].isup]:
         sys.exit("this is not a new network namespace")
     cases = {case.__name__: case for case in (learn, check, killed, unplugged, frozen, short, corrupt)}
-    if len(words) < 2 or not set(words[2:]) <= cases.keys():
-        sys.exit(__doc__)
-    passed = True
-    for name in words[2:] or cases:
-        with open_bench(Path(words[1])) as bench:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("cases", nargs="*")
+    parser.add_argument("--same-core", action="store_true", help="run franka-sim on the real-time core, below rtctl")
+    parser.add_argument("--within-us", type=float, help="how long the driver waits for the loop")
+    chosen, passed = parser.parse_args(words[1:]), True
+    if not set(chosen.cases) <= cases.keys():
+        parser.error(f"the cases are {', '.join(cases)}")
+    for name in chosen.cases or cases:
+        with open_bench(chosen) as bench:
             passed &= (result := cases[name](bench))
             print(f"{name}: passed\n" if result else f"{bench.server_log[-3000:]}{name}: FAILED\n", flush=True)
     return int(not passed)

@@ -127,7 +127,7 @@ class Host:
 
     def _follow_device(self, link: Link, alarm: Alarm, within: float) -> None:
         """`read` does the waiting. One that fails, or does not wait, must not make this thread freeze its core."""
-        arguments, answer = (self._supervisor, link, alarm, within), self._answer
+        arguments, answer = (pin(self._supervisor), link, alarm, within), self._answer
         origin = earliest = time.monotonic()
         while not self._is_done():
             now = time.monotonic() - origin
@@ -145,7 +145,7 @@ class Host:
         """The compiled function itself, so that no tick spends time on looking up its arguments' types."""
         link, answer = new_link(None, self._sample, self._inbox), cast(Any, _answer)
         with open_alarm(link) as alarm:
-            return answer.compile(tuple(map(numba.typeof, (self._supervisor, link, alarm, 0.0, 0.0, True))))
+            return answer.compile(tuple(map(numba.typeof, (pin(self._supervisor), link, alarm, 0.0, 0.0, True))))
 
     def _is_done(self) -> bool:
         """Only once all effort is off, or a motor would be left pushing against its brake."""

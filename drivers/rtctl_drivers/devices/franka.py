@@ -36,6 +36,9 @@ class FrankaSettings(Section):
     kind: Literal["franka"]
     address: str
     realtime_kernel: bool = True
+    # The robot leaves about 300 µs, and reading and writing take a part. Answering in time without the loop also
+    # keeps it from stopping by itself after 20 lost packets, before our watchdog would begin the controlled stop.
+    answer_within_s: Annotated[float, Field(ge=50e-6, le=500e-6)] = 150e-6
     collision_torque: Annotated[list[Positive], Field(min_length=7, max_length=7)] | None = None
     collision_force: Annotated[list[Positive], Field(min_length=6, max_length=6)] | None = None
 
@@ -49,12 +52,9 @@ class FrankaSettings(Section):
 class Franka(Driver):
     """A Franka Research 3 in torque mode."""
 
-    # The robot leaves about 300 µs. Answering in time without the loop also keeps it from stopping by itself
-    # after 20 lost packets, which is before our watchdog would begin the controlled stop.
-    answer_within_s = 200e-6
-
     def __init__(self, commission: Commission) -> None:
         settings, self._description = _read_settings(commission), self.preview(commission)
+        self.answer_within_s = settings.answer_within_s
         if not settings.address:
             raise InputError("driver.address is empty; give the address of the robot's Control")
         config = pylibfranka.RealtimeConfig.kEnforce if settings.realtime_kernel else pylibfranka.RealtimeConfig.kIgnore
