@@ -7,7 +7,7 @@ import pytest
 
 SOURCE = """
 import numpy as np
-from rtctl_safety.compiled import kernel, kernel_part
+from rtctl_safety.compiled import kernel, kernel_part, solver
 
 @kernel
 def leaf(value, factor=3.0):
@@ -32,6 +32,10 @@ def allocates(size):
 @kernel
 def calls_what_allocates(size):
     return allocates(size)
+
+@solver
+def may_allocate(size):
+    return np.zeros(size).sum()
 """
 
 
@@ -69,5 +73,8 @@ def test_a_cached_part_serves_a_new_caller(load):
 
 
 def test_a_callee_cannot_allocate_either(load):
-    with pytest.raises(numba.TypingError, match="NRT"):
-        load().calls_what_allocates(3)
+    kernels = load()
+    assert kernels.may_allocate(3) == 0
+    # Numba raises either only where it has no runtime.
+    with pytest.raises(numba.TypingError, match=r"NRT|Only accept returning of array passed into"):
+        kernels.calls_what_allocates(3)
