@@ -35,6 +35,12 @@ def test_it_learns_across_the_encoders_seams_with_no_spike(stepped, tmp_path, ex
     assert rtctl.replay_logbook(book).identical
 
 
+@pytest.fixture
+def unnudged(monkeypatch):
+    """The nudges take longer than the rest of a short test."""
+    monkeypatch.setattr("rtctl.service.commissioning.Commissioning.nudge_each_joint", lambda self: None)
+
+
 def strike(blow, emulator, rig):
     if blow == "cut":
         emulator.cut_cable()
@@ -56,6 +62,7 @@ def at_speed(emulator, rig, act):
 
 @pytest.mark.parametrize("example", SEAMS)
 @pytest.mark.parametrize(("blow", "words"), [("cut", "s old"), ("corrupt", "s old"), ("unplug", "device reported")])
+@pytest.mark.usefixtures("unnudged")
 def test_a_broken_bus_ends_in_the_devices_own_stop(stepped, tmp_path, example, blow, words):
     experiment, emulator, rig = stepped(example, SLOW)
     at_speed(emulator, rig, lambda: strike(blow, emulator, rig))
@@ -75,6 +82,7 @@ def test_a_broken_bus_ends_in_the_devices_own_stop(stepped, tmp_path, example, b
 
 
 @pytest.mark.parametrize("example", SEAMS)
+@pytest.mark.usefixtures("unnudged")
 def test_when_the_loop_dies_the_host_brakes_and_holds(stepped, tmp_path, example):
     experiment, emulator, rig = stepped(example, SLOW)
 
@@ -101,6 +109,7 @@ def flicker(emulator, rig):
 
 
 @pytest.mark.parametrize("example", ["can", "current"])
+@pytest.mark.usefixtures("unnudged")
 def test_a_lost_reply_now_and_then_stops_nothing(stepped, tmp_path, example):
     experiment, emulator, rig = stepped(example, SLOW)
     with rtctl.Session(experiment, tmp_path / "book") as session:
@@ -119,6 +128,7 @@ def test_the_delay_is_measured_through_coarse_encoders_on_a_swinging_rig_that_lo
         assert session.commission()["delay_s"] < 0.01  # the emulators have none, and this is one tick
 
 
+@pytest.mark.usefixtures("unnudged")
 def test_a_motors_own_words_reach_the_operator(stepped, tmp_path, capsys):
     experiment, emulator, rig = stepped("can", SLOW)
     at_speed(emulator, rig, lambda: setattr(emulator.actuators["hip"], "error", 10))

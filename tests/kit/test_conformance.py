@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rtctl.cli import main
@@ -60,6 +61,17 @@ def test_a_driver_that_drives_while_stopped_does_not_conform(installed, tmp_path
     module.write_text(listing("rotor.py").replace("self.released = False", "self.released = True"))
     assert main(["driver", "check", str(rotor_experiment(tmp_path))]) == 1
     assert re.search("failed +moves nothing until it is released", capsys.readouterr().out)
+
+
+def test_a_reversed_motor_fails_the_hold_at_low_torque(installed, tmp_path, capsys):
+    module, diary = installed / "rotor.py", tmp_path / "torques"
+    module.unlink()
+    pushed = f"0.3 - float(command[0]); print(self.angle, command[0], file=open({str(diary)!r}, 'a'))"
+    module.write_text(listing("rotor.py").replace("float(command[0])", pushed))
+    assert main(["driver", "check", str(rotor_experiment(tmp_path))]) == 1
+    assert re.search("failed +holds the rig still", capsys.readouterr().out)
+    angles, torques = np.loadtxt(diary).T
+    assert np.abs(torques).max() <= 5 and np.abs(angles).max() < 0.3
 
 
 def spoil_reading(self, sample):

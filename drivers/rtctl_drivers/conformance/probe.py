@@ -11,6 +11,7 @@ from rtctl_safety.compiled import Vector
 from rtctl_safety.limits import Limits, Quantity
 
 SILENCE_MS = 5000
+PROBE_SHARE = 0.25  # of the torque limit
 
 
 class Probe:
@@ -27,6 +28,11 @@ class Probe:
     @property
     def positions(self) -> Vector:
         return self.sample.readings["value"].copy()
+
+    @property
+    def departure(self) -> float:
+        """From the held pose, in tracking limits."""
+        return float(np.max(np.abs(self.positions - self.pose) / self._limits.measured["tracking"]))
 
     def hold_here(self) -> None:
         self.pose, drives = self.positions, self._limits.commanded
@@ -54,15 +60,18 @@ class Probe:
         head.sequence, head.time, head.request = self.sample.head.sequence, self.sample.head.time - age, request
         head.trial = -1
         feedback = limits.stop_stiffness @ (self.pose - self.positions) - limits.stop_damping @ self._rates
+        if request == Request.PROBE:
+            reach = PROBE_SHARE * np.maximum(limits.commanded["upper"], -limits.commanded["lower"])
+            feedback = np.clip(feedback, -reach, reach)
         self.command.values[:] = self.command.support + offset + feedback * (request != Request.PRELOAD)
         return self._out.message.tobytes()
 
     def play(self, seconds: float, frame: Callable[[], bytes] | None, until: Callable[[], bool] = bool) -> float:
-        """Answer each sample with `frame`, or not at all. Returns the largest departure, in tracking limits."""
+        """Answer each sample with `frame`, or not at all. Returns the largest departure."""
         began, departure = float(self.sample.head.time), 0.0
         while self.sample.head.time - began < seconds and not until():
             if frame:
                 self._socket.send(frame(), zmq.DONTWAIT)
             self.receive()
-            departure = max(departure, np.max(np.abs(self.positions - self.pose) / self._limits.measured["tracking"]))
+            departure = max(departure, self.departure)
         return departure

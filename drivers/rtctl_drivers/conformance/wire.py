@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 import numpy as np
 import zmq
@@ -118,9 +119,11 @@ class _Host:
     def hold(self) -> None:
         probe = self._probe
         self._request(Request.PRELOAD, DWELL_S, Drive.PRELOADING)
-        moved = probe.play(DWELL_S, lambda: probe.answer(Request.DRIVE))
-        self._expect_state(Drive.DRIVING)
-        expect(moved < HELD, f"a joint moved by {moved:.0%} of its tracking limit; check signs and gravity")
+        # Until the hold has worked, a stop must not use feedback, which a reversed sign would turn into a push.
+        for request, seconds in ((Request.PROBE, DWELL_S), (Request.DRIVE, self._limits.rig.watchdog)):
+            moved = probe.play(seconds, partial(probe.answer, request), lambda: probe.departure >= HELD)
+            expect(moved < HELD, f"a joint moved by {moved:.0%} of its tracking limit; check signs and gravity")
+            self._expect_state(Drive.DRIVING)
 
     def fall_silent(self) -> None:
         probe, head, rig = self._probe, self._probe.sample.head, self._limits.rig
