@@ -10,7 +10,7 @@ from scipy import stats
 
 from rtctl.analysis.bootstrap import CONFIDENCE, paired_interval
 from rtctl.analysis.comparison_file import Comparison, Pair, why_exploratory
-from rtctl.analysis.summary import REFERENCE, error_unit, is_reference, number_of
+from rtctl.analysis.summary import REFERENCE, error_unit, is_excited, is_reference, number_of
 from rtctl.config.experiment import load_section
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.folder import DATABASE
@@ -115,6 +115,7 @@ def _attempts(logbook: Path, metric: str, block: str | None) -> list[Attempt]:
         # Another system may have run an imported trial at any time, but not before it had the logbook's command.
         when = {entry.path: began.get(entry.run) or book.begun() for entry in book.files()}
         trials = [trial for trial in book.trials() if is_reference(trial) == (block == REFERENCE)]
+    trials = [trial for trial in trials if not is_excited(trial)]
     trials = [trial for trial in trials if block in (None, REFERENCE, trial.metrics.get("block"))]
     return [Attempt(one.index, number_of(one, metric), (when[one.file], one.index)) for one in trials]
 

@@ -18,7 +18,7 @@ def summary(logbook: str | Path) -> dict[str, float | None]:
     with Logbook.open(Path(logbook)) as book:
         trials, kinds = book.trials(), Counter(decision.kind for decision in book.decisions())
     valid = [trial for trial in trials if trial.valid]
-    scored = [trial for trial in valid if not is_reference(trial)]
+    scored = [trial for trial in valid if not (is_reference(trial) or is_excited(trial))]
 
     def at(place: int, name: str) -> float | None:
         return number_of(scored[place], name) if scored else None
@@ -42,6 +42,11 @@ def summary(logbook: str | Path) -> dict[str, float | None]:
 def is_reference(trial: Trial) -> bool:
     """Whether a protocol ran the baseline here, to show drift."""
     return trial.metrics.get("kind") == REFERENCE
+
+
+def is_excited(trial: Trial) -> bool:
+    """Whether it was shaken on purpose, so that its error says nothing about tracking."""
+    return bool(trial.metrics.get("excited"))
 
 
 def number_of(trial: Trial, name: str) -> float | None:

@@ -12,7 +12,7 @@ from rtctl.analysis.metrics import by_joint_and_phase, metrics
 from rtctl.analysis.receipts import receipts
 from rtctl.analysis.report import plots
 from rtctl.analysis.report.identification import FACT, sections
-from rtctl.analysis.summary import error_unit, is_reference, number_of, shown_metric, summary
+from rtctl.analysis.summary import error_unit, is_excited, is_reference, number_of, shown_metric, summary
 from rtctl.analysis.tables import Row
 from rtctl.analysis.trace import read_trace
 from rtctl.analysis.verification import verify
@@ -122,15 +122,14 @@ def _learning_curves(valid: list[Trial]) -> list[plots.Curve]:
     """Each leg learns for itself, and a reference trial runs the baseline: one line through all would zigzag."""
     groups: dict[str, list[Trial]] = defaultdict(list)
     for trial in valid:
-        groups[", ".join(filter(None, [trial.metrics.get("leg"), "reference trials" * is_reference(trial)]))].append(
-            trial
-        )
+        kind = "excited trials" * is_excited(trial) or "reference trials" * is_reference(trial)
+        groups[", ".join(filter(None, [trial.metrics.get("leg"), kind]))].append(trial)
     return [
         plots.Curve(
             label + (group and f", {group}"),
             [one.index for one in trials],
             values,
-            line * (not is_reference(trials[0])),
+            line * (not (is_reference(trials[0]) or is_excited(trials[0]))),
         )
         for group, trials in groups.items()
         for label, name, line in (("measured", "rms_error", "-"), ("true (simulated)", "true_rms_error", "--"))
