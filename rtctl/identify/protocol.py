@@ -10,6 +10,7 @@ import numpy as np
 
 from rtctl.analysis.output import write_columns
 from rtctl.analysis.report.identification import FACT
+from rtctl.analysis.summary import is_excited
 from rtctl.identify.compliance import candidate_models
 from rtctl.identify.design import Design, design_trial
 from rtctl.identify.excitation import Routine, on_cycle
@@ -29,10 +30,11 @@ from rtctl.service.excitation import Excitation
 from rtctl.service.file_mode import command_columns
 from rtctl.service.runs import MAX_INVALID_IN_A_ROW
 from rtctl.service.session import Session
-from rtctl.service.study import Study
+from rtctl.service.study import Study, broke_a_motion_limit
 from rtctl_safety.errors import InputError, RunError
 
 Ask = Callable[[str], bool] | None
+BACK_OFF = 0.5  # of the amplitude
 INDISTINGUISHABLE = 5.0  # the noise-weighted distance that even the best safe trial leaves between two candidates
 
 
@@ -66,7 +68,7 @@ def design(
         if routine is None:
             raise InputError(f"{logbook}: it has no valid trial to add an excitation to; run one first")
         findings = Findings(planned.model, takes_of_logbook(planned.experiment, planned.model, book), asked)
-        found = design_trial(planned, routine, findings, asked, seed)
+        found = design_trial(planned, routine, findings, _gentler(asked, book), seed)
         if target:
             write_columns(target, command_columns(planned, found.table))
     trials: list[Trial] = []
@@ -130,11 +132,12 @@ class _Rounds:
         while True:
             takes, read = takes + takes_of_logbook(planned.experiment, planned.model, book, read), book.next_trial()
             findings = Findings(planned.model, takes, self._inquiry)
-            designed = sum(trial.valid and trial.metrics.get("excited", False) for trial in book.trials())
+            designed = sum(trial.valid and is_excited(trial) for trial in book.trials())
             found = self._keep(findings, designed, stopped := reason_to_stop(findings, self._inquiry, designed))
             if stopped:
                 return findings, found
-            chosen = design_trial(planned, routine, findings, self._inquiry, self._seed + 1000 * book.next_trial())
+            seed = self._seed + 1000 * book.next_trial()
+            chosen = design_trial(planned, routine, findings, _gentler(self._inquiry, book), seed)
             if chosen.goal == "separate" and (distance := math.exp(chosen.score)) < INDISTINGUISHABLE:
                 reason = f"the candidates are indistinguishable: a safe trial parts them by {distance:.2g} of the noise"
                 return findings, self._keep(findings, designed, reason)
@@ -176,8 +179,19 @@ def _require_approval(session: Session, chosen: Design, ask: Ask) -> None:
 
 
 def _routine(planned: Planned, book: Logbook) -> Routine | None:
-    trials = [trial for trial in book.trials() if trial.valid and not trial.metrics.get("excited")]
-    return on_cycle(planned, book, trials[-1]) if trials else None
+    """Of the active command or, until that has run, of its nearest ancestor. So nothing rolled back runs again."""
+    last = {trial.command: trial for trial in book.trials() if trial.valid and not is_excited(trial)}
+    parents, command = {entry["id"]: entry["parent"] for entry in book.commands()}, book.latest().active
+    while command is not None and command not in last:
+        command = parents[command]
+    return None if command is None else on_cycle(planned, book, last[command])
+
+
+def _gentler(inquiry: Inquiry, book: Logbook) -> Inquiry:
+    """An excitation that broke a limit had passed the gate, so its models are wrong in a way that it cannot see."""
+    faults = sum(is_excited(trial) and not trial.valid and broke_a_motion_limit(book, trial) for trial in book.trials())
+    settings = inquiry.design.model_copy(update={"amplitude": inquiry.design.amplitude * BACK_OFF**faults})
+    return inquiry.model_copy(update={"design": settings})
 
 
 def _designable(planned: Planned, inquiry: Inquiry) -> Planned:

@@ -132,7 +132,7 @@ class Study:
         """A new command whose first trial broke a limit of motion gives way to the last one that ran well."""
         book = self._writable()
         latest = book.latest()
-        if trial.valid or trial.command != latest.active or not _broke_a_motion_limit(book, trial):
+        if trial.valid or trial.command != latest.active or not broke_a_motion_limit(book, trial):
             return None
         learned = (earlier for earlier in book.trials() if earlier.valid and earlier.metrics.get("kind") != "reference")
         proven = [earlier.command for earlier in learned if not earlier.metrics.get("excited")] or [latest.baseline]
@@ -163,7 +163,7 @@ class Study:
             book.add_model(model.name, trial, to_mjcf(model), to_parameters(model, self.planned.model))
 
 
-def _broke_a_motion_limit(book: Logbook, trial: Trial) -> bool:
+def broke_a_motion_limit(book: Logbook, trial: Trial) -> bool:
     """A broken sensor or link says nothing about the command."""
     segment = read_segment(book.folder, book.file(trial.file))
     return segment is not None and segment.ticks[-1]["command"]["head"]["fault"]["code"] in MOTION_FAULTS

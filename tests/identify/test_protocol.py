@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import rtctl
+from rtctl.analysis.summary import summary
 from rtctl.config.experiment import load_experiment
 from rtctl.identify.excitation import Exciter, on_cycle
 from rtctl.logbook.book import Logbook
@@ -120,3 +121,39 @@ def test_the_watch_tells_missing_physics_from_a_coarse_basis_once_it_lasts(tmp_p
     assert rtctl.identify_model(experiment, logbook=book)["watch"]["finding"] is None
     rtctl.run(experiment, book, 4, in_process=True)
     assert rtctl.identify_model(experiment, logbook=book)["watch"]["finding"] == finding
+
+
+def test_excited_trials_do_not_count_as_tracking(tmp_path):
+    experiment, plain, excited = write_experiment(tmp_path), tmp_path / "plain", tmp_path / "excited"
+    for book in (plain, excited):
+        rtctl.run(experiment, book, 2, in_process=True)
+    rtctl.design(experiment, excited, goal="sweep", run=1, in_process=True)
+    assert summary(excited)["final_rms_error"] == summary(plain)["final_rms_error"]
+    for book in (plain, excited):
+        rtctl.run(experiment, book, 1, in_process=True)
+    pairs = rtctl.compare(plain, excited)["rows"]
+    assert [(pair["trial"], pair["candidate_trial"]) for pair in pairs] == [(0, 0), (1, 1), (2, 3)]
+
+
+def test_nothing_is_added_to_a_command_that_was_rolled_back(tmp_path):
+    experiment, book = write_experiment(tmp_path), tmp_path / "book"
+    rtctl.run(experiment, book, 2, in_process=True)
+    assert rtctl.design(experiment, book, goal="sweep")["parent"] == 1
+    rtctl.rollback(book)
+    assert rtctl.design(experiment, book, goal="sweep")["parent"] == 0
+
+
+def test_an_excitation_that_broke_a_limit_halves_the_next(tmp_path, monkeypatch):
+    experiment, book = write_experiment(tmp_path, {"limits.velocity": 3.2}, plant=arm(1)), tmp_path / "book"
+    play(experiment, 1, 0)
+    (tmp_path / "inquiry.toml").write_text('design = {goal = "sweep", amplitude = 0.02}')
+    before = rtctl.design(experiment, book, inquiry=tmp_path / "inquiry.toml")["peak"]["shoulder"]
+    monkeypatch.setattr("rtctl.service.session.require_safe", lambda *_: None)  # as if its models were wrong
+    with pytest.raises(rtctl.RunError, match="fault"), rtctl.Session(experiment, book, in_process=True) as session:
+        session.arm()
+        table = session.planned.baseline
+        session.run_trial(
+            Excitation(table + 8 * np.sin(np.linspace(0, 12 * np.pi, len(table)))[:, None], 0, "designed")
+        )
+    after = rtctl.design(experiment, book, inquiry=tmp_path / "inquiry.toml")["peak"]["shoulder"]
+    assert after == pytest.approx(before / 2)
