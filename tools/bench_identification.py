@@ -44,6 +44,7 @@ def play(experiment: Path, trials: int, seed: int) -> Path:
 
 def coverage(folder: Path, seeds: range) -> bool:
     given, held, wrongly_determined = Counter[str](), Counter[str](), 0
+    shares = []
     for seed in seeds:
         experiment, truth = rigs.random_arm(folder / str(seed), seed)
         found = rtctl.identify_model(experiment, logbook=play(experiment, ROUTINE_TRIALS, seed))
@@ -51,11 +52,13 @@ def coverage(folder: Path, seeds: range) -> bool:
             value = sum(factor * truth[name] for name, factor in row["terms"].items())
             given[row["parameter"]] += 1
             held[row["parameter"]] += row["low"] <= value <= row["high"]
+            shares.append(abs(value - row["value"]) / (row["high"] - row["value"]))
         unexcited = {name for name in truth if name.endswith(("ixx", "izz", "ixy", "ixz", "iyz", ".my"))}
         wrongly_determined += len(unexcited - set(found["undetermined"]))
     for name, count in given.items():
         print(f"{name:24} covered in {held[name]} of {count}")
     print(f"all: {held.total()} of {given.total()}; unexcited parameters called determined: {wrongly_determined}")
+    print(f"95 % of the errors lie within {np.quantile(shares, 0.95):.2f} of the half-width")
     return all(held[name] >= 0.9 * count for name, count in given.items()) and not wrongly_determined
 
 
@@ -125,9 +128,12 @@ def speed(folder: Path) -> bool:
 
 def real(folder: Path, data: Path) -> bool:
     met, out = True, folder / "fitted.xml"
-    for name, joints, logs, cutoffs, most in (
-        ("acrobot/swingup.toml", list(rigs.JOINTS), [rigs.acrobot_trial(data, n) for n in (1, 2)], (10, 20, 40), 0.75),
-        ("arm7/swing.toml", [f"joint{n}" for n in range(1, 8)], rigs.panda_halves(data), (3,), 1.0),
+    whole = [rigs.acrobot_trial(data, n) for n in (1, 2)]
+    passive = [(times, positions, torques * [0, 1]) for times, positions, torques in whole]
+    for label, name, joints, logs, cutoffs, most in (
+        ("acrobot", "acrobot/swingup.toml", list(rigs.JOINTS), whole, (10, 20, 40), 0.75),
+        ("acrobot, elbow torque only", "acrobot/swingup.toml", list(rigs.JOINTS), passive, (10, 20, 40), 0.75),
+        ("Panda", "arm7/swing.toml", [f"joint{n}" for n in range(1, 8)], rigs.panda_halves(data), (3,), 1.0),
     ):
         for training, testing in (logs, logs[::-1]):
             rtctl.identify_model(example(name), logs=rigs.write_log(folder / "log.csv", joints, training), out=out)
@@ -135,7 +141,7 @@ def real(folder: Path, data: Path) -> bool:
             ratios = [
                 rigs.torque_residual(out, testing, hz) / rigs.torque_residual(given, testing, hz) for hz in cutoffs
             ]
-            print(name, "held-out residual over the given model's:", *map("{:.2f} below {} Hz".format, ratios, cutoffs))
+            print(label, "held out, over the given model:", *map("{:.2f} below {} Hz".format, ratios, cutoffs))
             met &= ratios[0] <= most
     return met
 

@@ -8,19 +8,21 @@ import numpy as np
 from rtctl.identify.contender import Contender
 from rtctl.identify.inquiry import Candidate
 from rtctl.model.dynamics import Model
-from rtctl.model.equations import Equations
+from rtctl.model.equations import MAX_LATENESS_S, Equations
 from rtctl.model.evidence import Evidence, gather
 from rtctl.model.fitting import MIN_EQUATIONS, Fit
+from rtctl.model.terms import Structure
 from rtctl_safety.errors import InputError
 
 OPPOSED, REVERSED = 0.5, 0.4  # a correlation, and a ratio of errors
+UNCARRIED = 0.4  # a ratio of errors
 WIDER, WIDENINGS = 1.6, 3
 ROUGH = 0.05  # of a joint's force: a closer fit has no shaking to speak of
 INCONSISTENT = 1.25  # of the error of a fit to the smoother trials themselves
 
 
 def unblurred(nominal: Model, evidence: Sequence[Evidence]) -> list[Evidence]:
-    first = Fit(Equations(nominal, evidence), robust=True).model("first")
+    first = Fit(Equations(nominal, evidence, Structure(carried=True)), robust=True).model("first")
     return [part.unblurred(first) for part in evidence]
 
 
@@ -58,6 +60,29 @@ def require_right_signs(nominal: Model, evidence: list[Evidence]) -> None:
         names = ", ".join(np.array(nominal.mechanism.names)[opposed])
         raise InputError(
             f"the effort of {names} fits the model only with its sign reversed; check the joint's direction"
+        )
+
+
+def require_carried_weight(nominal: Model, evidence: list[Evidence]) -> None:
+    """MuJoCo's `gravcomp` carries all of a fitted body, so no such file holds a weight that the device does not."""
+    if not nominal.physics.body_gravcomp.any():
+        return
+    fits = [Fit(Equations(nominal, evidence, Structure(carried=carried)), robust=True) for carried in (False, True)]
+    errors = [np.linalg.norm(fit.residuals()[fit.clear]) for fit in fits]
+    if errors[0] < UNCARRIED * errors[1]:
+        raise InputError(
+            "its efforts hold up a weight that the model's gravcomp says the device carries; "
+            "tell the device its payload, or fit a model without gravcomp to the whole joint torque"
+        )
+
+
+def require_related(fit: Fit) -> None:
+    """Efforts that do not belong to the motion fit least badly when they are smeared or shifted as far as allowed."""
+    total, _, offset = fit.searched[:3]
+    if max(total, abs(offset)) > 0.99 * MAX_LATENESS_S and (fit.scatter > ROUGH * fit.forces).any():
+        raise InputError(
+            f"its efforts do not explain its motion at any delay up to {MAX_LATENESS_S:g} s; "
+            "check their unit, their clock, and that every sensor worked"
         )
 
 

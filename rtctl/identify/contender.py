@@ -28,7 +28,7 @@ class Contender:
         joints, sprung = range(nominal.physics.nv), (nominal.physics.jnt_stiffness > 0) & candidate.springs
         given = tuple(Term(joint, name) for joint in joints for name in SPRING if sprung[joint])
         held = self.compliance.held if self.compliance else ()
-        structure = Structure(candidate.inertias, candidate.payload, candidate.friction, given, held)
+        structure = Structure(candidate.inertias, candidate.payload, candidate.friction, given, held, carried=True)
         self.equations = Equations(nominal, evidence, structure, self.compliance)
         moving = [joint for joint in joints if not self.equations.resting[joint]]
         self._offers = [

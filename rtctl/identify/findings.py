@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rtctl.identify.comparison import LEAST_VOTES, Standing, judge, table
-from rtctl.identify.conditioning import calmed, require_right_signs, unblurred
+from rtctl.identify.conditioning import calmed, require_carried_weight, require_right_signs, unblurred
 from rtctl.identify.contender import Contender
 from rtctl.identify.fitted_file import resampled_models
 from rtctl.identify.inquiry import Inquiry
@@ -33,6 +33,7 @@ class Findings:
         self.evidence = unblurred(nominal, gather_all(takes))
         with about(takes[0].name):
             require_right_signs(nominal, self.evidence)
+            require_carried_weight(nominal, self.evidence)
         if len(inquiry.candidates) == 1 and not inquiry.candidates[0].model:  # rivals may differ in just that shaking
             self.evidence = calmed(nominal, self.evidence)
         self.standing: Standing | None = None

@@ -13,6 +13,7 @@ from rtctl.model.doubts import PREFIX, as_numerics
 from rtctl.model.dynamics import Model
 from rtctl.model.fitting import Fit
 from rtctl.model.parameters import parameters_of, set_bodies, set_joint, with_motor_limits
+from rtctl_safety.errors import InputError
 
 DOUBTS = 3
 
@@ -42,7 +43,21 @@ def fitted_mjcf(model: Model, others: list[Model], source: Path, out: Path) -> s
             if assets:
                 setattr(spec, kind, os.path.normpath(folder / getattr(spec, kind)))
     spec.compile()
-    return spec.to_xml()
+    _require_loadable(text := spec.to_xml(), source, out)
+    return text
+
+
+def _require_loadable(text: str, source: Path, out: Path) -> None:
+    """MuJoCo does not say in which folder it found an attached model's meshes."""
+    spec = mujoco.MjSpec.from_string(text)
+    spec.modelfiledir = f"{out.resolve().parent}{os.sep}"
+    try:
+        spec.compile()
+    except ValueError as error:
+        cause = " ".join(str(error).split())
+        raise InputError(
+            f"{source}: its fitted copy would not load ({cause}); name that file by its absolute path"
+        ) from error
 
 
 def _into_source(model: Model, source: Path) -> Any:

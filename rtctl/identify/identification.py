@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from rtctl.analysis.output import writing
 from rtctl.analysis.report.identification import FACT
 from rtctl.config.experiment import load_experiment
+from rtctl.identify.conditioning import require_related
 from rtctl.identify.findings import Findings
 from rtctl.identify.fitted_file import fitted_mjcf
 from rtctl.identify.inquiry import load_inquiry
@@ -19,7 +20,7 @@ from rtctl.identify.watch import watch
 from rtctl.logbook.book import Logbook
 from rtctl.plan.planner import Planned, believed_model
 from rtctl.replay.restored import plan_again
-from rtctl_safety.errors import InputError
+from rtctl_safety.errors import InputError, about
 
 Paths = str | Path | Sequence[str | Path]
 
@@ -59,6 +60,9 @@ def identify_model(
                 f"{folders[0]}: it has no valid trial" if folders else "give trials with --logs or --logbook"
             )
         findings = Findings(nominal, takes, asked)
+        if files:
+            with about(", ".join(map(str, files))):
+                require_related(findings.fit)
         found = findings.document()
         if len(books) == 1 and not files and isinstance(planned := plan_again(books[0]), Planned):
             found |= from_logbook(findings, planned, books[0])

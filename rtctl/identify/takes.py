@@ -25,6 +25,8 @@ from rtctl_safety.errors import InputError
 CROWDED = 0.3  # of a step: samples closer than this would make a spline ring, so they are averaged
 GAP_STEPS, GAP_S = 3.5, 0.012  # a gap is longer than both
 LONGEST_PAUSE_STEPS = 200  # a longer one is cut short, since nothing in it is used
+LONGEST_STEP_S = 0.25  # milliseconds that are taken for seconds come to this at up to 4 kHz
+BEYOND = 10.0  # times a torque limit, which a model may well state too low
 GLITCH = 10.0  # times the 99th percentile of a joint's second differences
 MAX_EQUATIONS = 40_000
 MAX_ENTRIES = 2_000_000  # equations times joints squared, which bounds the memory
@@ -39,6 +41,15 @@ class Take(NamedTuple):
 
 def take_of_file(experiment: Experiment, model: Model, path: Path, **options: Any) -> Take:
     found = measurements(read_recording(path, **options), model.mechanism, experiment.reference.columns)
+    if (step := float(np.median(np.diff(found.times)))) >= LONGEST_STEP_S:
+        raise InputError(f"{path}: its rows are {step:.3g} s apart, which shows no dynamics; check the time's unit")
+    for joint, motor in zip(model.mechanism.driven, model.mechanism.commanded, strict=True):
+        most = max(-motor.lower, motor.upper)
+        if motor.kind == "torque" and (usual := np.quantile(np.abs(found.efforts[:, joint]), 0.9)) > BEYOND * most:
+            raise InputError(
+                f"{path}: the effort of {motor.name} reaches {usual:.3g}, and its motor gives {most:.3g} {motor.unit}; "
+                "check the effort's unit"
+            )
     return Take(str(path), even_log(found))
 
 

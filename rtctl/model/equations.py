@@ -107,7 +107,7 @@ class Equations:
         return np.concatenate([table[usable] for table, usable in zip(tables, self.usable, strict=True)])
 
     def coefficients(self, part: Evidence) -> Matrix:
-        inertial = inertial_regressor(self.nominal, part.motion)[:, :, self.bodies.indices]
+        inertial = inertial_regressor(self.nominal, part.motion, self.structure.carried)[:, :, self.bodies.indices]
         flat = inertial.reshape(*inertial.shape[:2], 10 * self.bodies.indices.size)
         return np.concatenate([flat, columns_of(self.terms, part.motion, part.directions)], axis=2)
 

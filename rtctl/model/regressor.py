@@ -28,8 +28,8 @@ def inertia_of(spread: Matrix) -> Matrix:
     return np.trace(spread, axis1=-2, axis2=-1)[..., None, None] * np.eye(3) - spread
 
 
-def inertial_regressor(model: Model, motion: Trajectory) -> Matrix:
-    """Rows by joints by bodies by ten.
+def inertial_regressor(model: Model, motion: Trajectory, carried: bool = False) -> Matrix:
+    """Rows by joints by bodies by ten. If weights are `carried`, each lacks its body's share of `gravcomp`.
 
     A mass element at r accelerates by A [r; 1], and joint j moves it by S [r; 1] per unit, so the joint's
     force is the integral of their product: trace(A J S') for the pseudo-inertia J.
@@ -48,6 +48,8 @@ def inertial_regressor(model: Model, motion: Trajectory) -> Matrix:
         mujoco.mj_rnePostConstraint(physics, data)
         twists[row], accelerations[row], axes[row], turns[row] = data.cvel, data.cacc, data.cdof, data.xmat
         origins[row] = data.xpos - data.subtree_com[physics.body_rootid]
+    if carried:  # MuJoCo has gravity as an acceleration of the world
+        accelerations -= physics.body_gravcomp[:, None] * accelerations[:, :1]
     poses = np.zeros((rows, bodies, 4, 4))
     poses[..., :3, :3], poses[..., :3, 3], poses[..., 3, 3] = turns.reshape(rows, bodies, 3, 3), origins, 1
     spin = _as_matrices(twists)

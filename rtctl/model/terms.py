@@ -41,6 +41,7 @@ class Structure(NamedTuple):
     friction: bool = True  # dry and viscous
     terms: tuple[Term, ...] = ()
     held: tuple[int, ...] = ()  # bodies
+    carried: bool = False  # a body's `gravcomp` covers the mass that the fit adds to it
 
     def all_terms(self, joints: int) -> list[Term]:
         names = ["armature"] * self.inertias + ["damping", "friction"] * self.friction

@@ -157,6 +157,42 @@ def test_a_urdf_with_a_fixed_tool_becomes_mjcf_with_motors(tmp_path, recorded):
     assert force_gap(fitted, TRUTH) < 0.02
 
 
+def test_no_file_is_written_that_would_lose_an_attached_mesh(tmp_path, recorded):
+    model = arm(2).replace("<site", '<attach model="tool" body="tool" prefix="tool_"/><site')
+    model = model.replace("<worldbody>", '<asset><model name="tool" file="parts/tool.xml"/></asset><worldbody>')
+    experiment, parts = write_experiment(tmp_path / "rig", joints=2, model=model), tmp_path / "rig" / "parts"
+    parts.mkdir()
+    (parts / "tip.obj").write_text("v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
+    tool = """<mujoco><asset><mesh name="tip" file="{}"/></asset>
+    <worldbody><body name="tool"><geom type="mesh" mesh="tip" mass="0.01"/></body></worldbody></mujoco>"""
+    (parts / "tool.xml").write_text(tool.format("tip.obj"))
+    with pytest.raises(rtctl.InputError, match=r"tip\.obj.*absolute path"):
+        fit(experiment, *recorded)
+    assert not (tmp_path / "fit.xml").exists()
+    (parts / "tool.xml").write_text(tool.format(parts / "tip.obj"))
+    assert fit(experiment, *recorded)[1].nmesh == 1
+
+
+def carried(xml):
+    return xml.replace("<body ", '<body gravcomp="1" ')
+
+
+def test_a_device_that_carries_its_weight_is_fitted_without_it(tmp_path):
+    _, fitted = fit(write_experiment(tmp_path / "rig", joints=2, model=carried(arm(2))), *simulate(carried(PLANT)))
+    assert force_gap(fitted, mujoco.MjModel.from_xml_string(carried(PLANT))) < 0.02
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [PLANT, carried(PLANT).replace("<site", '<body pos="0 0 -0.3"><geom size="0.02" mass="0.3"/></body><site')],
+    ids=["all", "payload"],
+)
+def test_a_weight_that_gravcomp_would_hide_is_refused(tmp_path, plant):
+    with pytest.raises(rtctl.InputError, match="gravcomp"):
+        fit(write_experiment(tmp_path / "rig", joints=2, model=carried(arm(2))), *simulate(plant))
+    assert not (tmp_path / "fit.xml").exists()
+
+
 def test_a_servo_is_fitted_from_its_targets(tmp_path):
     servo = '<position joint="{}" kp="60" kv="2" ctrlrange="-2 2"/>'
     keys = {"mode": "position", "feedback": None, "limits.torque_rate": None}
@@ -182,6 +218,9 @@ def test_a_servo_is_fitted_from_its_targets(tmp_path):
         (lambda t, q, u: (t, 0 * q + 0.3, u), "no joint moves"),
         (lambda t, q, u: (t, q, 0 * u), "no effort"),
         (lambda t, q, u: (t, q, -u), "sign"),
+        (lambda t, q, u: (1000 * t, q, u), "the time's unit"),
+        (lambda t, q, u: (t, q, 1000 * u), "the effort's unit"),
+        (lambda t, q, u: (t, q, np.random.default_rng(0).normal(0, 3, u.shape)), "do not explain"),
     ],
 )
 def test_a_log_that_cannot_be_fitted_is_refused_and_nothing_is_written(experiment, recorded, tmp_path, spoil, message):
