@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
@@ -13,6 +14,7 @@ from rtctl.model.doubts import PREFIX, as_numerics
 from rtctl.model.dynamics import Model
 from rtctl.model.fitting import Fit
 from rtctl.model.parameters import parameters_of, set_bodies, set_joint, with_motor_limits
+from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
 
 DOUBTS = 3
@@ -42,9 +44,29 @@ def fitted_mjcf(model: Model, others: list[Model], source: Path, out: Path) -> s
         for kind, assets in (("meshdir", [*spec.meshes, *spec.hfields, *spec.skins]), ("texturedir", spec.textures)):
             if assets:
                 setattr(spec, kind, os.path.normpath(folder / getattr(spec, kind)))
-    spec.compile()
-    _require_loadable(text := spec.to_xml(), source, out)
+    physics = spec.compile()
+    _require_loadable(text := _with_exact_limits(spec.to_xml(), physics), source, out)
     return text
+
+
+def _with_exact_limits(text: str, physics: Any) -> str:
+    """MuJoCo writes six digits, and a limit that is rounded outward lies beyond the driver's."""
+    root = ElementTree.fromstring(text)
+
+    def write(element: ElementTree.Element, key: str, values: Vector, limited: bool = True) -> None:
+        if limited:
+            element.set(key, " ".join(map(repr, values.tolist())))
+
+    for element in root.iterfind("worldbody//joint[@name]"):
+        joint = physics.joint(element.get("name")).id
+        write(element, "range", physics.jnt_range[joint], physics.jnt_limited[joint])
+        write(element, "actuatorfrcrange", physics.jnt_actfrcrange[joint], physics.jnt_actfrclimited[joint])
+    for actuator, element in enumerate(root.iterfind("actuator/*")):
+        control, gear = physics.actuator_ctrladr[actuator], physics.actuator_gear[physics.actuator_outadr[actuator]]
+        write(element, "ctrlrange", physics.actuator_ctrlrange[control], physics.actuator_ctrllimited[control])
+        write(element, "forcerange", physics.actuator_forcerange[actuator], physics.actuator_forcelimited[actuator])
+        write(element, "gear", gear, "gear" in element.attrib)
+    return ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
 def _require_loadable(text: str, source: Path, out: Path) -> None:

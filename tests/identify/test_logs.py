@@ -173,6 +173,16 @@ def test_no_file_is_written_that_would_lose_an_attached_mesh(tmp_path, recorded)
     assert fit(experiment, *recorded)[1].nmesh == 1
 
 
+def test_the_fitted_file_has_the_very_limits_of_the_model(tmp_path, recorded):
+    motor = '<motor joint="{}" gear="6.66666666" ctrlrange="-2.99999996 2.99999996" forcerange="-2.7777777 3"/>'
+    model = arm(2, actuator=motor).replace('"radian"', '"degree"')
+    model = model.replace('range="-2 2"', 'range="-170 170" actuatorfrcrange="-21 17.777777"')
+    _, fitted = fit(write_experiment(tmp_path / "rig", joints=2, model=model), *recorded)
+    given = mujoco.MjModel.from_xml_string(model)
+    for limits in ("jnt_range", "jnt_actfrcrange", "actuator_ctrlrange", "actuator_forcerange", "actuator_gear"):
+        assert np.array_equal(getattr(fitted, limits), getattr(given, limits))
+
+
 def carried(xml):
     return xml.replace("<body ", '<body gravcomp="1" ')
 
