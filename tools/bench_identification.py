@@ -29,6 +29,7 @@ from rtctl.service.excitation import Excitation
 from tools import bench_identification_rigs as rigs
 
 ROUTINE_TRIALS = 5
+EXCITED = 12  # combinations of parameters that act on a planar arm of two links
 PRECISION = {"forearm.iyy": 1e-3, "delay_plus_lag_s": 2.5e-4}
 MOST_TRIALS = 20
 
@@ -59,7 +60,8 @@ def coverage(folder: Path, seeds: range) -> bool:
         print(f"{name:24} covered in {held[name]} of {count}")
     print(f"all: {held.total()} of {given.total()}; unexcited parameters called determined: {wrongly_determined}")
     print(f"95 % of the errors lie within {np.quantile(shares, 0.95):.2f} of the half-width")
-    return all(held[name] >= 0.9 * count for name, count in given.items()) and not wrongly_determined
+    enough = given.total() >= 0.9 * EXCITED * len(seeds)  # or giving no interval at all would pass
+    return enough and all(held[name] >= 0.9 * count for name, count in given.items()) and not wrongly_determined
 
 
 def structure(folder: Path, seeds: range) -> bool:
