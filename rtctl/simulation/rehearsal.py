@@ -106,6 +106,9 @@ class _ModelPlant:
         disabled = mujoco.mjtDisableBit.mjDSBL_CONTACT | mujoco.mjtDisableBit.mjDSBL_LIMIT
         self._physics.opt.disableflags |= int(disabled | mujoco.mjtDisableBit.mjDSBL_ISLAND)
         self._physics.opt.timestep = max(self._physics.opt.timestep, min(period, 0.001))
+        if model.servo.damping.any() and self._physics.opt.integrator == int(mujoco.mjtIntegrator.mjINT_EULER):
+            # Euler's rule takes a servo's damping explicitly, which diverges on a joint that is fitted as light.
+            self._physics.opt.integrator = int(mujoco.mjtIntegrator.mjINT_IMPLICITFAST)
         self._data = mujoco.MjData(self._physics)
         self.position = self._data.qpos[self._sensed]
 

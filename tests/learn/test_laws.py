@@ -95,6 +95,15 @@ def test_a_warm_start_makes_a_new_motion_ten_times_better(tmp_path):
     assert not (tmp_path / "other/book").exists()
 
 
+@pytest.mark.parametrize(("kp", "kv", "rate_hz"), [(500, 20, 100), (500, 20, 500), (200, 10, 100)])
+def test_a_stiff_servo_learns_although_it_hides_the_inertia_from_the_fit(tmp_path, kp, kv, rate_hz):
+    keys = {"mode": "position", "rate_hz": rate_hz, "driver.torque_lag_s": 0.0}
+    keys |= {"feedback.bandwidth_rad_s": None, "limits.torque_rate": None}
+    servo = arm(actuator=f'<position joint="{{}}" kp="{kp}" kv="{kv}" ctrlrange="-2 2"/>')
+    run = learn(tmp_path, 3, keys, model=servo, motion=swing(1, 1.0, 0.3))
+    assert run.errors[2] < run.errors[0] / 30
+
+
 def test_position_mode_cuts_the_error_thirty_times_in_bounded_steps(tmp_path):
     trials = rtctl.run(example("servo-arm/reach.toml"), tmp_path, 8, in_process=True)
     assert trials[-1].metrics["true_rms_error"] < trials[0].metrics["true_rms_error"] / 30
