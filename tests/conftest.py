@@ -1,3 +1,4 @@
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -31,6 +32,14 @@ def ledgers(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.getbasetemp() / f"participants-{uuid.uuid4().hex}"
     monkeypatch.setenv("RTCTL_PARTICIPANTS", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_rigs_only():
+    """A test's `rtctl stop` must not reach a rig that the same user is running. The path is short, for sockets."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RTCTL_RUNTIME", folder)
+        yield
 
 
 def _skip_without_shared():
