@@ -128,13 +128,13 @@ def speed(folder: Path) -> bool:
     return max(seconds) < 10
 
 
-def real(folder: Path, data: Path) -> bool:
+def real(folder: Path, data: Path, acrobot_hz: tuple[int, ...] = (10, 20, 40)) -> bool:
     met, out = True, folder / "fitted.xml"
     whole = [rigs.acrobot_trial(data, n) for n in (1, 2)]
     passive = [(times, positions, torques * [0, 1]) for times, positions, torques in whole]
     for label, name, joints, logs, cutoffs, most in (
-        ("acrobot", "acrobot/swingup.toml", list(rigs.JOINTS), whole, (10, 20, 40), 0.75),
-        ("acrobot, elbow torque only", "acrobot/swingup.toml", list(rigs.JOINTS), passive, (10, 20, 40), 0.75),
+        ("acrobot", "acrobot/swingup.toml", list(rigs.JOINTS), whole, acrobot_hz, 0.75),
+        ("acrobot, elbow torque only", "acrobot/swingup.toml", list(rigs.JOINTS), passive, acrobot_hz, 0.75),
         ("Panda", "arm7/swing.toml", [f"joint{n}" for n in range(1, 8)], rigs.panda_halves(data), (3,), 1.0),
     ):
         for training, testing in (logs, logs[::-1]):
