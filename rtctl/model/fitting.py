@@ -15,7 +15,7 @@ from rtctl.model.dynamics import Model
 from rtctl.model.equations import TIMING, Equations, split
 from rtctl.model.evidence import Log, gather
 from rtctl.model.parameters import Parameters, joint_values, with_parameters
-from rtctl.model.terms import NEVER_NEGATIVE, Term
+from rtctl.model.terms import NEVER_NEGATIVE, Structure, Term
 from rtctl.model.valley import follow_valley
 from rtctl_safety.compiled import Matrix, Vector
 
@@ -41,7 +41,7 @@ def refit(nominal: Model, current: Model, log: Log, name: str) -> tuple[Model | 
     testing, training = evidence.usable & held_out, evidence.usable & ~held_out
     if training.sum() < MIN_EQUATIONS or not testing.any():
         return None, None
-    fit = Fit(Equations(nominal, [evidence]), training[evidence.usable])
+    fit = Fit(Equations(nominal, [evidence], Structure(carried=True)), training[evidence.usable])
     model = fit.model(name)
     new, old = (np.linalg.norm((evidence.residuals(rival) / fit.scatter)[testing]) for rival in (model, current))
     ratio = float(new / (old + 1e-300))
