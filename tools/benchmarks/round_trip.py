@@ -31,7 +31,7 @@ PLAIN, UNTUNED = "pyzmq + msgpack + NumPy", "pyzmq + msgpack + NumPy, default sc
 def measure(run: Run) -> Samples:
     echo, plain = _build_echo(run.folder), [sys.executable, str(PEERS / "plain_loop.py")]
     trips: dict[str, list[Vector]] = defaultdict(list)
-    for _ in range(run.pick(3, 1)):
+    for _ in range(run.pick(5, 1)):
         trips[C_ECHO].append(_time_yardstick(run, echo, real_time=True))
         logbook = run.new_logbook()
         for name, times in _time_rtctl(run, logbook):
@@ -73,7 +73,7 @@ def _build_echo(folder: Path) -> list[str]:
 
 def _time_yardstick(run: Run, program: list[str], real_time: bool) -> Vector:
     sizes = [len(Frame(layout(JOINTS, JOINTS)).message) for layout in (sample_layout, command_layout)]
-    ticks = run.pick(2500, 300) + SETTLING_TICKS
+    ticks = run.pick(3880, 300) + SETTLING_TICKS  # as many as in a trial
     arguments = [f"ipc://{run.folder}/yardstick", *map(str, [*sizes, ticks, PERIOD_NS])]
     with subprocess.Popen([*program, "loop", *arguments], **placed(real_time)) as loop:
         try:
