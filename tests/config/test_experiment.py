@@ -8,6 +8,7 @@ import rtctl
 from rtctl.config.continuous import load_continuous
 from rtctl.config.examples import example
 from rtctl.config.experiment import Experiment, is_continuous, load_experiment
+from rtctl.identify.inquiry import load_inquiry
 from rtctl_drivers.section import Section
 from tests.rigs import DEFAULTS, write_experiment
 
@@ -98,7 +99,9 @@ def test_any_value_is_read_or_refused_by_its_key(tmp_path_factory, key, value):
 def test_the_packaged_experiments_load():
     paths = list(example("").glob("*/*.toml"))
     assert paths
-    for path in paths:
+    inquiries = [path for path in paths if "[[candidates]]" in path.read_text()]
+    assert all(load_inquiry(path).candidates for path in inquiries)
+    for path in set(paths) - set(inquiries):
         assert (load_continuous(path).reference if is_continuous(path) else load_experiment(path).model).file.is_file()
 
 
