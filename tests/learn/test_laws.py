@@ -126,6 +126,6 @@ def test_a_rig_with_a_free_joint_comes_to_rest_between_trials(tmp_path, method):
 
 def test_the_refit_of_a_rig_that_carries_its_own_weight_is_adopted_and_right(tmp_path):
     model, plant = (arm(2, mass).replace("<body ", '<body gravcomp="1" ') for mass in (1.0, 1.5))
-    run = learn(tmp_path, 3, joints=2, model=model, plant=plant)
+    run = learn(tmp_path, 6, joints=2, model=model, plant=plant)
     assert run.decisions[0].figures["held_out_ratio"] < 0.005
-    assert run.errors[2] < run.errors[0] / 100
+    assert run.errors[5] < run.errors[0] / 5000

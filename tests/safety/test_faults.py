@@ -67,3 +67,9 @@ def test_a_fault_from_a_foreign_driver_can_still_be_told():
     assert words(99) == "the driver reported unknown fault 99"
     assert "channel 9" in words(Fault.JUMP, channel=9)
     assert "channel -1" in words(Fault.JUMP, channel=-1)
+
+
+@pytest.mark.parametrize("code", [Fault.POSITION, Fault.VELOCITY])
+def test_only_a_channel_that_measures_torque_is_described_in_newton_metres(code):
+    faults = np.array([(code, 0, 7.25, 3.5), (code, 1, 7.25, 3.5)], FAULT)
+    assert ["N m" in describe(fault, NAMES, torques=[1]) for fault in faults] == [False, True]
