@@ -3,7 +3,8 @@
 Seconds, from one run each, on a hanging chain of 1, 7 or 30 joints with a motion of 1 or 60 s at 1 kHz. The first
 column is the whole command as a new process. The others are its call in a Python process that has loaded rtctl.
 `run` is one trial in lockstep with its update, which also fits the model; the later rows work on that logbook.
-Three that repeat much of its work are not run on the largest rig, to keep the benchmark short.
+Those that repeat much of its work are not run on the largest rig, to keep the benchmark short. `optimise`, `ik`,
+`design`, `investigate` and `compare` need inputs of their own, and are not timed.
 """
 
 import math
@@ -16,7 +17,7 @@ from tools.benchmarks.page import table
 from tools.benchmarks.run import Run, Samples
 
 RIGS = ((1, 1), (7, 1), (30, 1), (1, 60), (7, 60), (30, 60))
-NOT_ON_LARGEST = ("`replay`", "`open-loop`", "`what-if`")
+NOT_ON_LARGEST = ("`replay`", "`open-loop`", "`what-if`", "`identify`", "`import-policy`", "`import-trial`")
 COMMANDS = {
     "`inspect`": "inspect {at}/motion.csv",
     "`init`": "init {at}/model.xml {at}/motion.csv --out {at}/first.toml",
@@ -34,6 +35,11 @@ COMMANDS = {
     "`what-if`": "what-if {at}/book --set feedback.bandwidth_rad_s=25",
     "`report`": "report {at}/book --out {at}/report.html",
     "`rollback`": "rollback {at}/book",
+    "`cycles`": "cycles {at}/motion.csv --channel j0",
+    "`identify`": "identify {at}/experiment.toml --logbook {at}/book --out {at}/fitted.xml",
+    "`import-policy`": "import-policy {at}/experiment.toml {at}/policy.npz --logbook {at}/other",
+    "`export-command`": "export-command {at}/experiment.toml --logbook {at}/files --out {at}/command.csv",
+    "`import-trial`": "import-trial {at}/experiment.toml {at}/trial.csv --logbook {at}/files",
 }
 
 
