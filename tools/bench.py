@@ -2,7 +2,7 @@
 
     python tools/bench.py [ROW ...] [--quick] [--write-only]
 
-All the rows take about 13 minutes, on a machine that does nothing else. The peers need uv, a C compiler and
+All the rows take about 14 minutes, on a machine that does nothing else. The peers need uv, a C compiler and
 cyclictest (Debian's rt-tests). Each row's samples are saved, so one row can be run again alone. Results from --quick,
 or from a busy machine, are only printed. Exit 1 if a row could not be measured or a peer gave another answer.
 """
