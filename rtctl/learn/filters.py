@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.signal import butter, sosfilt, sosfilt_zi
+from scipy.signal import butter, sosfiltfilt
 
 from rtctl_safety.compiled import Matrix, Vector
 
@@ -12,18 +12,14 @@ ORDER = 4
 
 def lowpass(values: Matrix, bandwidth: float, step: float) -> Matrix:
     """`bandwidth` is in rad/s. The ends are mirrored: SciPy's point reflection would pin them to their noise."""
-    sections, at_rest = _design(min(bandwidth * step / np.pi, 0.9))
+    sections = _design(min(bandwidth * step / np.pi, 0.9))
     padding = min(len(values) - 1, round(20 / (bandwidth * step)))
-    series = np.pad(values.T, ((0, 0), (padding, padding)), "reflect")
-    for _ in range(2):  # `sosfiltfilt` would spend most of its time finding `at_rest` again
-        series = sosfilt(sections, series, zi=at_rest[:, None] * series[:, :1])[0][:, ::-1]
-    return np.ascontiguousarray(series[:, padding : padding + len(values)].T)
+    return sosfiltfilt(sections, values, axis=0, padtype="even", padlen=padding)
 
 
 @lru_cache(maxsize=32)
-def _design(share_of_nyquist: float) -> tuple[Matrix, Matrix]:
-    sections = butter(ORDER, share_of_nyquist, output="sos")
-    return sections, sosfilt_zi(sections)
+def _design(share_of_nyquist: float) -> Matrix:
+    return butter(ORDER, share_of_nyquist, output="sos")
 
 
 def lowpass_gain(frequencies: Vector, bandwidth: float) -> Vector:
