@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -95,7 +94,7 @@ def commission(experiment: Path, *, logbook: Path, armed: bool = False, json: bo
 
     end_on_signals()
     with Progress(lines_to_stderr=True) as progress:
-        admit = operator_consent(armed, progress.ask if sys.stdin is not None and sys.stdin.isatty() else None)
+        admit = operator_consent(armed, progress.operator)
         listener = lambda event: None if event["event"] == "run started" else progress(event)  # noqa: E731
         with rtctl.Session(experiment, logbook, listener=listener, admit=admit) as session:
             found = session.commission()

@@ -1,6 +1,5 @@
 """The commands that find out what the plant is."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -168,11 +167,7 @@ def _operator(json: bool) -> Iterator[dict[str, Any]]:
 
     end_on_signals()
     with Progress(lines_to_stderr=json) as progress:
-        yield {
-            "ask": progress.ask if sys.stdin is not None and sys.stdin.isatty() else None,
-            "listener": progress,
-            "on_stop": "interrupt",
-        }
+        yield {"ask": progress.operator, "listener": progress, "on_stop": "interrupt"}
 
 
 def _show(found: dict[str, Any], out: Path | None, json: bool) -> None:

@@ -1,7 +1,7 @@
 """Shows a run's events: a spinner for what is going on, and a line for each trial."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console
@@ -64,6 +64,11 @@ class Progress:
                 self._finish_line(event)
             case "run ended" if event["device_error"]:
                 self._console.print(f"the device said: {event['device_error']}")
+
+    @property
+    def operator(self) -> Callable[[str], bool] | None:
+        """`ask`, if there is a terminal to answer at."""
+        return self.ask if sys.stdin is not None and sys.stdin.isatty() else None
 
     def ask(self, question: str) -> bool:
         self._status.stop()

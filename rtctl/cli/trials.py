@@ -135,9 +135,9 @@ def run(
     from rtctl.service.interrupts import end_on_signals
 
     end_on_signals()
-    outcome, terminal = outcome_size(experiment), sys.stdin is not None and sys.stdin.isatty()
+    outcome = outcome_size(experiment)
     with Progress(lines_to_stderr=json) as progress:
-        measure = functools.partial(progress.ask_outcome, count=outcome) if outcome and terminal else None
+        measure = functools.partial(progress.ask_outcome, count=outcome) if outcome and progress.operator else None
         rtctl.run(
             experiment,
             logbook,
@@ -146,7 +146,7 @@ def run(
             seed=seed,
             warm_start=warm_start,
             armed=armed,
-            ask=progress.ask if terminal else None,
+            ask=progress.operator,
             measure_outcome=measure,
             listener=progress,
             on_stop="interrupt",
