@@ -1,14 +1,15 @@
 """The packaged ankle experiment with some keys changed, and what its logbook holds."""
 
+import shutil
 import tomllib
 
 import numpy as np
-import tomli_w
 
 import rtctl
 from rtctl.config.examples import example
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.segment import read_segment
+from tools.emulators.examples import rewrite
 
 WALK = example("ankle/walk.toml")
 PEAK = 45.0
@@ -27,16 +28,8 @@ PATIENT = {
 
 def write_walk(folder, keys=None):
     """`keys` maps dotted keys to values, and None removes one."""
-    settings = tomllib.loads(WALK.read_text())
-    for key, value in {"reference.file": str(WALK.parent / "torque.csv"), **(keys or {})}.items():
-        *tables, last = key.split(".")
-        table = settings
-        for name in tables:
-            table = table.setdefault(name, {})
-        table[last] = value
-        if value is None:
-            del table[last]
-    (folder / "walk.toml").write_text(tomli_w.dumps(settings))
+    shutil.copyfile(WALK, folder / "walk.toml")
+    rewrite(folder / "walk.toml", {"reference.file": str(WALK.parent / "torque.csv"), **(keys or {})})
     return folder / "walk.toml"
 
 
