@@ -1,4 +1,4 @@
-"""Writes every tick to the logbook as it comes, on a thread of its own, whatever else the service is doing."""
+"""Takes in every tick as it comes, on a thread of its own, whatever else the service is doing."""
 
 import threading
 from collections.abc import Callable
@@ -11,10 +11,9 @@ from rtctl.control.controller import Workbench
 from rtctl.control.plan import Plan, new_plan
 from rtctl.control.rerun import rerun
 from rtctl.logbook.book import storage_errors
-from rtctl.logbook.folder import BETWEEN, TRIALS
-from rtctl.logbook.segment import SegmentWriter
 from rtctl.plan.setup import Setup
 from rtctl.service.rig import CHUNK_TICKS, Rig
+from rtctl.service.tick_files import TickFiles
 from rtctl_safety.compiled import Record, Records
 from rtctl_safety.errors import RunError
 from rtctl_safety.limits import Role, blank_limits
@@ -23,7 +22,6 @@ from rtctl_safety.signals import RELEASED_ABOVE, StopTest
 
 POLL_S = 0.01
 BUSY_POLL_S = 1e-4  # not zero, or a stop could wait long for the lock
-BETWEEN_FILE_TICKS = 60_000  # a long hold is split, so that any file fits in memory
 
 
 def compile_recorder() -> None:
@@ -32,23 +30,10 @@ def compile_recorder() -> None:
 
 
 class Recorder:
-    """Each trial gets a file, and so does each stretch between two.
-
-    A file opens with the controller's memory. That comes from running the recorded ticks again here, so
-    the loop spends no time on it.
-    """
-
     def __init__(self, rig: Rig, folder: Path, setup: Setup, opening: dict[str, Any], first: Records) -> None:
-        limits, wiring = setup.limits, setup.wiring
-        sides = {"signals": list(setup.signal_names), "outputs": list(setup.wanted.outputs)}
-        self._opening = opening | sides | {"limits": limits._asdict(), "wiring": wiring._asdict()}
-        self._rig, self._folder, self._mirror = rig, folder, Workbench(limits, wiring)
-        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states)
-        self._file: SegmentWriter | None = None
-        self._stretches = 0
-        self._stop_inputs = np.flatnonzero(limits.signals["role"] == Role.STOP)
+        self._rig, self._folder, self._files = rig, folder, TickFiles(folder, setup, opening)
+        self._stop_inputs = np.flatnonzero(setup.limits.signals["role"] == Role.STOP)
         self.stop_pressed = False  # by the participant, other than to test it
-        self._finished: list[str] = []
         self._awaited: Event | None = None
         self._taken = self._closing = False
         self._ticks: list[Records] = []
@@ -71,7 +56,7 @@ class Recorder:
             self._raise_failure()
             self._ticks, self._awaited, self._taken = [], event, False
             if plan is not None:
-                self._guarded(self._load, plan, command)
+                self._guarded(self._files.load, plan, command)
                 self._raise_failure()
             self._rig.order(event, plan)
             self._changed.notify_all()
@@ -85,14 +70,14 @@ class Recorder:
         return self._awaited is not None
 
     def cut(self) -> None:
-        """Close the file here. The next tick opens another."""
+        """Close the file here. The next tick that is kept opens another."""
         with self._changed:
-            self._guarded(self._finish_file)
+            self._guarded(self._files.cut)
 
     def take_finished(self) -> list[str]:
         """The files that have been closed since the last call."""
         with self._changed:
-            finished, self._finished = self._finished, []
+            finished, self._files.finished = self._files.finished, []
         return finished
 
     def close(self) -> None:
@@ -100,7 +85,9 @@ class Recorder:
             self._closing = True
             self._changed.notify_all()
         self._thread.join()
-        self._guarded(self._finish_file)
+        self._guarded(self._files.cut)
+        if self.failure:  # such as a loop that died, which leaves no tick to say so
+            self._guarded(self._files.save_idle_ticks)
 
     def _raise_failure(self) -> None:
         if self.failure:
@@ -131,9 +118,7 @@ class Recorder:
         return len(ticks) >= CHUNK_TICKS
 
     def _keep(self, ticks: Records) -> None:
-        file = self._file or self._open(None, None)
-        file.append(ticks)
-        rerun(self._mirror, self._plan, ticks)
+        self._files.add(ticks, self._awaited)
         self.last = ticks[-1]
         if self.subscriber:
             self.subscriber(ticks)
@@ -146,29 +131,5 @@ class Recorder:
             self._taken |= bool(np.isin(ticks["order"]["event"], (self._awaited, Event.STOP)).any())
             if self._taken and self.last["trace"]["waiting"]:
                 self._awaited = None
-        is_trial = file.path.parent.name == TRIALS
-        if self._awaited is None and self.last["trace"]["waiting"] and (is_trial or file.ticks > BETWEEN_FILE_TICKS):
-            self._finish_file()
-
-    def _load(self, plan: Plan, command: int | None) -> None:
-        if plan.head.trial >= 0:
-            self._finish_file()
-            self._open(int(plan.head.trial), command)
-        (self._file or self._open(None, None)).add_plan(plan._asdict())
-        self._plan = plan
-
-    def _open(self, trial: int | None, command: int | None) -> SegmentWriter:
-        self._stretches += trial is None
-        between = f"{BETWEEN}/run-{self._opening['run']:04d}-{self._stretches:06d}.mcap"
-        name = between if trial is None else f"{TRIALS}/{trial:06d}.mcap"
-        opening = self._opening | {"trial": trial, "command": command, "memory": self._mirror.snapshot}
-        self._file = SegmentWriter(self._folder / name, self._mirror.layout, opening)
-        if self._mirror.controller.wiring.legs:
-            self._file.add_plan(self._plan._asdict())  # it is still playing
-        return self._file
-
-    def _finish_file(self) -> None:
-        file, self._file = self._file, None
-        if file is not None:
-            file.finish()
-            self._finished.append(str(file.path.relative_to(self._folder)))
+        if self._awaited is None and self.last["trace"]["waiting"] and self._files.is_in_trial:
+            self._files.cut()
