@@ -137,6 +137,11 @@ def _actuators_by_joint(model: Any) -> dict[int, int | None]:
 
 
 def _torque_channel(model: Any, joint: int, actuator: int | None) -> Channel:
+    unit = _UNITS[int(model.jnt_type[joint])][1]
+    return Channel(model.joint(joint).name, "torque", unit, *torque_range(model, joint, actuator))
+
+
+def torque_range(model: Any, joint: int, actuator: int | None) -> tuple[float, float]:
     ranges = [_range(model.jnt_actfrclimited[joint], model.jnt_actfrcrange[joint])]
     if actuator is not None:
         gear = model.actuator_gear[model.actuator_outadr[actuator], 0]
@@ -144,8 +149,7 @@ def _torque_channel(model: Any, joint: int, actuator: int | None) -> Channel:
         if _is_motor(model, actuator):
             control, gain = model.actuator_ctrladr[actuator], model.actuator_gainprm[actuator, 0] * gear
             ranges.append(_range(model.actuator_ctrllimited[control], model.actuator_ctrlrange[control] * gain))
-    unit = _UNITS[int(model.jnt_type[joint])][1]
-    return Channel(model.joint(joint).name, "torque", unit, *_intersection(ranges))
+    return _intersection(ranges)
 
 
 def _target_channel(model: Any, joint: int, actuator: int | None) -> Channel:

@@ -1,4 +1,4 @@
-"""The simulated device: dead time, torque lag, a holding brake and MuJoCo's step."""
+"""The simulated device: dead time, torque lag, a holding brake, drivetrains and MuJoCo's step."""
 
 import math
 from typing import Any, NamedTuple
@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtctl_drivers.mechanism import Mechanism, mujoco_function
+from rtctl_drivers.sim.drivetrain import Drivetrains, engage, follow
+from rtctl_drivers.sim.effects import Effects, new_drivetrains
 from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, blank, kernel, kernel_part, record
 
 _mj_step = mujoco_function("mj_step")
@@ -45,6 +47,7 @@ MOTOR = record(
 class Body(NamedTuple):
     head: Record
     motors: Records
+    drivetrains: Drivetrains
     history: Matrix  # a ring of the commands at the latest steps
     friction: Vector  # with the brake off
     impedance: Matrix
@@ -65,7 +68,15 @@ def physics_step(model: Any, period: float) -> float:
     return period / math.ceil(period / model.opt.timestep - 1e-9)
 
 
-def new_body(mechanism: Mechanism, model: Any, data: Any, period: float, delay: float, lag: float) -> Body:
+def new_body(
+    mechanism: Mechanism,
+    model: Any,
+    data: Any,
+    period: float,
+    delay: float,
+    lag: float,
+    effects: list[Effects] | None = None,
+) -> Body:
     """`model` is the mechanism's, or a variant of it; the caller keeps it and `data` alive. It starts at `qpos`."""
     step = model.opt.timestep = physics_step(model, period)
     model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET | mujoco.mjtDisableBit.mjDSBL_SENSOR)
@@ -83,10 +94,11 @@ def new_body(mechanism: Mechanism, model: Any, data: Any, period: float, delay: 
     motors["brake"] = np.minimum(motors["brake"], 1e6)  # an unlimited motor still needs a finite brake
     data.act[:] = data.qpos[model.actuator_trnid[model.actuator_actnum > 0, 0]]
     history = np.tile(motors["command"], (int(head.delay_steps) + 2, 1))
+    drivetrains = new_drivetrains(mechanism, model, data, effects)
     own = model.dof_frictionloss.copy(), model.dof_solimp[:, :2].copy()
     state = data.qpos, data.qvel, data.ctrl, data.qfrc_applied
     parameters = model.dof_frictionloss, model.dof_solimp, model.dof_damping, model.body_mass
-    return Body(head, motors, history, *own, *state, *parameters, data.warning.number)
+    return Body(head, motors, drivetrains, history, *own, *state, *parameters, data.warning.number)
 
 
 @kernel
@@ -124,7 +136,10 @@ def advance(body: Body, time: float) -> bool:
         if head.released and head.steps * head.step - head.written_at > head.timeout:
             _time_out(body)
         _drive_motors(body)
+        engage(body.drivetrains, head.step)
         _mj_step(head.model, head.data)
+        if len(body.drivetrains.rows):
+            follow(body.drivetrains, head.model, head.data, head.step, head.released != 0)
         head.steps += 1
     warnings = 0
     for kind in range(len(body.warnings)):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtctl_drivers.frames import Command, Frame, Sample, Words, copy_into
+from rtctl_drivers.sim.drivetrain import quantise
 from rtctl_drivers.sim.injection import MAX_LATENESS_S, Injection, is_active, start_due
 from rtctl_drivers.sim.noise import STREAM, normal
 from rtctl_drivers.sim.person import draw_person, give_cue
@@ -38,6 +39,8 @@ class Plant(NamedTuple):
     head: Record
     body: Body
     sensed: NDArray[np.int64]  # the joint of each measured channel
+    resolutions: Vector  # of each channel's encoder, or 0
+    motor_side: NDArray[np.int64]  # the drivetrain whose motor that encoder is on, or -1
     usual_friction: Vector
     usual_damping: Vector
     faults: Records
@@ -55,10 +58,13 @@ def new_plant(body: Body, sensed: list[int], faults: Records, period: float, sam
     head.period, head.last_mass, head.trial, head.motion_began = period, body.body_mass[-1], -1, math.inf
     truth = sample.row["truth"]
     kept_frames = int(MAX_LATENESS_S / period) + 2 if len(faults) else 1
+    on_motor = {train.joint: index for index, train in enumerate(body.drivetrains.rows) if train.encoder_on_motor}
     return Plant(
         head,
         body,
         np.array(sensed, np.int64),
+        np.zeros(len(sensed)),
+        np.array([on_motor.get(joint, -1) for joint in sensed], np.int64),
         body.friction.copy(),
         body.dof_damping.copy(),
         faults,
@@ -94,8 +100,11 @@ def read(plant: Plant, sample: Sample) -> bool:
     for channel in range(len(plant.sensed)):
         joint = plant.sensed[channel]
         plant.true_positions[channel] = value = body.qpos[joint]
+        if plant.motor_side[channel] >= 0:
+            value = body.drivetrains.rows[plant.motor_side[channel]].position
         if head.noise:
             value += head.noise * normal(head)
+        value = quantise(value, plant.resolutions[channel])
         reading = sample.readings[channel]
         reading.value = _spoil(plant.faults, joint, value, reading.value, now)
     return True
@@ -143,6 +152,10 @@ def _begin_trial(plant: Plant) -> None:
     for joint in range(len(body.friction)):
         body.friction[joint] = plant.usual_friction[joint] * max(0.0, 1.0 + variation * normal(plant.head))
         body.dof_damping[joint] = plant.usual_damping[joint] * max(0.0, 1.0 + variation * normal(plant.head))
+    for index in range(len(body.drivetrains.rows)):
+        train = body.drivetrains.rows[index]
+        train.dry_factor = max(0.0, 1.0 + variation * normal(plant.head))
+        train.viscous_factor = max(0.0, 1.0 + variation * normal(plant.head))
     set_brake(body, body.head.released != 0)
 
 

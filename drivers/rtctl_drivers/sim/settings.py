@@ -1,12 +1,17 @@
 """The simulator's `[driver]` table."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias, TypeVar
 
 from pydantic import Field
 
 from rtctl_drivers.section import FilePath, NonNegative, Positive, Section
 
 Seconds = Annotated[float, Field(ge=0, le=1)]
+Value = TypeVar("Value")
+PerJoint: TypeAlias = Value | dict[str, Value] | None
+Ratio = Annotated[float, Field(gt=0, le=10)]
+Length = Annotated[float, Field(ge=0, le=1)]  # in rad or m
+Period = Annotated[float, Field(ge=1e-9)]
 
 
 class InjectedFault(Section):
@@ -29,7 +34,32 @@ class InjectedFault(Section):
     size: float | None = None
 
 
-class SimSettings(Section):
+class JointEffects(Section):
+    """What real joints have. A key that is left out takes its preset's value, or else has no effect."""
+
+    preset: PerJoint[Literal["geared-arm", "hobby-servo", "ball-screw", "linear-motor"]] = None
+    dry_friction: PerJoint[NonNegative] = None
+    viscous_friction: PerJoint[NonNegative] = None
+    load_friction: PerJoint[Annotated[float, Field(ge=0, le=0.5)]] = None
+    breakaway_ratio: PerJoint[Annotated[float, Field(ge=1, le=10)]] = None
+    stribeck_velocity: PerJoint[Positive] = None
+    presliding: PerJoint[Length] = None
+    gear_stiffness: PerJoint[NonNegative] = None
+    gear_damping_ratio: PerJoint[Annotated[float, Field(ge=0, le=1)]] = None
+    backlash: PerJoint[Length] = None
+    gear_ripple: PerJoint[Length] = None
+    gear_ripple_period: PerJoint[Period] = None
+    cogging: PerJoint[NonNegative] = None
+    cogging_period: PerJoint[Period] = None
+    encoder_resolution: PerJoint[Length] = None
+    encoder_side: PerJoint[Literal["link", "motor"]] = None
+    torque_constant_ratio: PerJoint[Ratio] = None
+    warm_friction_ratio: PerJoint[Ratio] = None
+    warm_torque_ratio: PerJoint[Ratio] = None
+    warmup_s: PerJoint[Positive] = None
+
+
+class SimSettings(JointEffects):
     kind: Literal["sim"]
     plant: FilePath
     start_position: float | dict[str, float] | None = None

@@ -12,6 +12,7 @@ from rtctl_drivers.mechanism import load_mechanism
 from rtctl_drivers.pinning import pin
 from rtctl_drivers.section import per_joint, read_section
 from rtctl_drivers.sim import physics, plant
+from rtctl_drivers.sim.effects import joint_effects
 from rtctl_drivers.sim.injection import schedule
 from rtctl_drivers.sim.person import Cue
 from rtctl_drivers.sim.settings import SimSettings
@@ -68,13 +69,16 @@ class Simulator(Driver):
         self.model = copy.copy(self._mechanism.model)
         self.data = mujoco.MjData(self.model)
         self.data.qpos[self._sensed] = self._pose
+        names = [self._mechanism.names[joint] for joint in self._sensed]
+        effects = joint_effects(settings, self._mechanism, names, self.data)
         delays = settings.command_delay_s, settings.torque_lag_s
-        body = physics.new_body(self._mechanism, self.model, self.data, period, *delays)
+        body = physics.new_body(self._mechanism, self.model, self.data, period, *delays, effects)
         body.head.has_brake = settings.brake
         body.head.timeout = DEVICE_TIMEOUT * self._commission.watchdog_s
         self.plant = plant.new_plant(body, self._sensed, self._faults.copy(), period, sample, command)
         cues = np.array([Cue[name.upper()] for name in self._cues], np.int64)
         self.plant = self.plant._replace(cues=cues, events=np.array(settings.events_s, float))
+        self.plant.resolutions[:] = [effects[joint]["encoder_resolution"] for joint in self._sensed]
         head = self.plant.head
         head.start_jitter, head.tempo_variation = settings.start_jitter_s, settings.tempo_variation
         head.pace_noise = settings.pace_noise_s
