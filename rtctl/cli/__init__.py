@@ -7,11 +7,13 @@ import io
 import os
 import signal
 import sys
+from contextlib import nullcontext
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
 from rtctl.cli import console, drivers, evidence, exchange, files, host, identify, logbooks, people, prepare, trials
+from rtctl.cli.terminal import printable, printable_output
 from rtctl_safety.errors import InputError, RunError
 
 app = App(
@@ -20,8 +22,6 @@ app = App(
     version=lambda: version("rtctl"),
     help_format="plaintext",  # Markdown and its highlighter would take a third of the time that help takes
     default_parameter=Parameter(negative=()),
-    result_action="return_value",
-    suppress_keyboard_interrupt=False,
 )
 for module in (trials, console, prepare, logbooks, evidence, identify, exchange, people, files, drivers, host):
     for command in module.COMMANDS:
@@ -32,7 +32,10 @@ def main(arguments: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does, where the locale lacks a character
     try:
-        status = app(arguments, exit_on_error=False, print_error=False) or 0
+        command, given, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        is_help = isinstance(getattr(command, "__self__", None), App)  # it has colours, and nobody else's text
+        with nullcontext() if is_help else printable_output():
+            status = command(*given.args, **given.kwargs) or 0
         sys.stdout.flush()  # here, where a failure can still be reported
         return status
     except (CycloptsError, InputError) as error:
@@ -49,5 +52,5 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"rtctl: {message}", file=sys.stderr)
+    print(f"rtctl: {printable(message)}", file=sys.stderr)
     return status

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from rich.console import Console
 from rich.prompt import Confirm
 
 from rtctl.cli.output import TRIAL_HEADER, trial_line
+from rtctl.cli.terminal import printable, spinner_console
 
 if TYPE_CHECKING:
     from rtctl.logbook.entries import Trial
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 class Progress:
     def __init__(self, lines_to_stderr: bool) -> None:
-        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._console = spinner_console()
         self._status = self._console.status("planning, and compiling if this is the first run")
         self._to_stderr = lines_to_stderr
         self._trial: dict[str, Any] | None = None
@@ -97,7 +97,8 @@ class Progress:
         self._trial = None
 
     def _say(self, line: str) -> None:
-        print(line, file=sys.stderr if self._to_stderr else sys.stdout, flush=True)
+        # While it turns, the spinner stands in for both streams, and would obey colour codes.
+        print(printable(line), file=sys.stderr if self._to_stderr else sys.stdout, flush=True)
 
 
 def _promptness(found: dict[str, Any]) -> str:
