@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
@@ -11,6 +11,7 @@ from rtctl_drivers.frames import Frame, Sample
 from rtctl_safety.compiled import Vector
 
 Unaided = Literal["brake", "hold", "limp"]
+Numbers = tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class Channel:
     lower: float = -math.inf
     upper: float = math.inf
     rate: float = math.inf
+    # At a distance d from the end of its range, a position may approach it at sqrt(2 deceleration d) - rate_offset.
+    deceleration: float = math.inf
+    rate_offset: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Description:
     unaided: Unaided  # what the device does after `stop`, or when its driver dies
     signals: tuple[str, ...] = ()  # side inputs, for which `read` fills value and time in `sample.signals`
     outputs: tuple[str, ...] = ()
+    # Of a robot that knows its own weight: some poses, each with the torques that hold it. Only opening it tells them.
+    gravity: tuple[tuple[Numbers, Numbers], ...] = field(default=(), compare=False)
 
     def to_message(self) -> dict[str, Any]:
         return asdict(self)

@@ -8,6 +8,7 @@ from rtctl.plan.homing import move_to, park_pose
 from rtctl.plan.limits import is_gravity_loaded
 from rtctl.plan.planner import Planned
 from rtctl.plan.setup import Setup
+from rtctl.service.device_fit import require_fit_for_device, require_trusted_stop
 from rtctl.service.participation import require_protected
 from rtctl_drivers.driver import Description
 from rtctl_drivers.handshake import find_mismatch
@@ -33,6 +34,7 @@ def require_matching_device(setup: Setup, device: Description, lockstep: bool) -
         raise InputError("sensor drivers keep real time, so an experiment with [[sensors]] cannot run in lockstep")
     for sensor in setup.sensors:
         find_sensor(sensor.kind).preview(sensor.settings, sensor.channels, setup.folder)
+    require_trusted_stop(setup)
     if setup.link:
         Address(setup.link.endpoint, str(setup.link.keys) if setup.link.keys else None).for_frames()
 
@@ -40,6 +42,7 @@ def require_matching_device(setup: Setup, device: Description, lockstep: bool) -
 def require_fit_to_arm(planned: Planned, device: Description, lockstep: bool) -> None:
     experiment = planned.experiment
     require_matching_device(planned.setup, device, lockstep)
+    require_fit_for_device(planned, device)
     require_protected(experiment, device.simulated)
     if not device.simulated:
         _require_every_limit(planned)

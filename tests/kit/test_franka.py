@@ -14,9 +14,11 @@ from rtctl import InputError, RunError
 from rtctl.config.examples import example
 from rtctl.config.experiment import load_experiment, read_table
 from rtctl.plan.planner import plan_experiment
+from rtctl.service.arming import require_fit_to_arm
 from rtctl.service.rig import commission
 from rtctl_drivers.frames import Frame, sample_layout
 from rtctl_safety.modes import Mode
+from tools.emulators.examples import rewrite
 
 STAND_IN = Path(__file__).parent / "stand_in"
 DRIVER = "rtctl_drivers.devices.franka"
@@ -155,6 +157,60 @@ def test_bad_settings_and_limits_beyond_the_robots_are_refused_by_name(planned, 
             Arm(planned, address)
     with pytest.raises(InputError, match=r"torque rate limit of joint1, 1500 N m/s, is beyond the driver's 1000"):
         rtctl.check(write_example(tmp_path, torque_rate=1500))
+
+
+def write_approach(folder, joint, end, gap):
+    """One joint swings by 0.6 rad to `gap` from an end of its range, and back."""
+    time = np.linspace(0, 1.2, 121)
+    table = np.column_stack([time, np.tile([0.0, -0.1, 0.0, -1.9, 0.0, 1.9, 0.0], (len(time), 1))])
+    table[:, 1 + joint] = end - np.sign(end - table[0, 1 + joint]) * (gap + 0.6 * np.cos(np.pi * time / 1.2) ** 2)
+    header = ",".join(["time_s", *(f"joint{number}" for number in range(1, 8))])
+    np.savetxt(folder / "approach.csv", table, delimiter=",", header=header, comments="")
+    rewrite(path := write_example(folder), {"reference": {"file": "approach.csv"}})
+    return path
+
+
+@pytest.mark.parametrize(("joint", "end"), [(1, 1.7918), (1, -1.7918), (2, 2.9065), (3, -0.1458), (3, -3.0481)])
+def test_a_plan_is_refused_if_the_robot_would_find_it_too_fast_for_its_position(library, tmp_path, joint, end):
+    path = write_approach(tmp_path, joint, end, 0.15)
+    motion = plan_experiment(path, load_experiment(path)).cycle.motion
+    assert np.abs(motion.velocities).max() < 2.6 and library.is_too_fast(motion.positions, motion.velocities)
+    with pytest.raises(InputError, match=f"joint{joint + 1} needs a velocity .* end of its range, {end} rad"):
+        rtctl.check(path)
+
+
+def test_the_same_swing_passes_where_the_robot_allows_it(library, tmp_path):
+    path = write_approach(tmp_path, 2, 2.9065, 0.3)
+    motion = plan_experiment(path, load_experiment(path)).cycle.motion
+    assert not library.is_too_fast(motion.positions, motion.velocities) and rtctl.check(path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "load"),
+    [
+        ("<body ", '<body gravcomp="1" ', 0.0),
+        ("<option ", '<option gravity="0 0 9.81" ', 0.0),
+        ('mass="0.6271"', 'mass="3.1"', 0.0),
+        ("", "", 2.5),
+    ],
+    ids=["weightless", "on the ceiling", "a tool in the model only", "a tool on the robot only"],
+)
+def test_a_model_whose_gravity_is_not_the_robots_is_refused_before_any_release(tmp_path, old, new, load):
+    (tmp_path / "model.xml").write_text(example("franka/model.xml").read_text().replace(old, new))
+    (tmp_path / "load").write_text(str(load))
+    rewrite(path := write_example(tmp_path), {"model.file": "model.xml", "reference.speed": 0.4})
+    planned = plan_experiment(path, load_experiment(path))
+    with pytest.raises(InputError, match=r"the model's gravity is not the robot's.* joint\d needs"):
+        require_fit_to_arm(planned, Arm(planned, tmp_path).driver.describe(), lockstep=False)
+
+
+def test_a_small_error_in_the_load_is_left_to_learning_and_a_large_one_ends_the_run_unarmed(planned, tmp_path):
+    (tmp_path / "load").write_text("0.5")
+    require_fit_to_arm(planned, Arm(planned, tmp_path).driver.describe(), lockstep=False)
+    (tmp_path / "load").write_text("2.5")
+    with pytest.raises(InputError, match="gravity is not the robot's"):
+        rtctl.run(write_example(tmp_path), tmp_path / "book", 1, armed=True)
+    assert not (tmp_path / "book").exists()
 
 
 def test_it_conforms(tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 import pylibfranka
 from pydantic import Field, model_validator
 
-from rtctl_drivers.driver import Channel, Commission, Description, Driver
+from rtctl_drivers.driver import Channel, Commission, Description, Driver, Numbers
 from rtctl_drivers.frames import Sample
 from rtctl_drivers.realtime import own_priority
 from rtctl_drivers.section import Positive, Section, read_section
@@ -21,10 +22,13 @@ RATE_HZ = 1000.0
 LOWER = (-2.7501, -1.7918, -2.9065, -3.0481, -2.8101, 0.54092, -3.0196)
 UPPER = (2.7501, 1.7918, 2.9065, -0.1458, 2.8101, 4.5205, 3.0196)
 SPEED = (2.62, 2.62, 2.62, 2.62, 5.26, 4.18, 5.26)
+DECELERATION = (6.0, 2.585, 3.5, 4.0, 17.0, 5.5, 17.0)
+SPEED_OFFSET = (0.3, 0.2, 0.2, 0.3, 0.35, 0.35, 0.35)
 TORQUE = (87.0, 87.0, 87.0, 87.0, 12.0, 12.0, 12.0)
 TORQUE_RATE = 1000.0
 MAX_STEP = 0.99 * TORQUE_RATE / RATE_HZ  # the robot reports its last torque as a 32-bit float
 EARTH = [0.0, 0.0, -9.81]
+WEIGHED_POSES = 16  # spread over the joints' ranges, as the arm may be guided anywhere before it is released
 STOP_STATES = 2000  # how many to wait for the robot to leave torque control
 
 # Only some of pylibfranka's exceptions derive from its own base class.
@@ -65,6 +69,7 @@ class Franka(Driver):
             if (torque := settings.collision_torque) and (force := settings.collision_force):
                 self._robot.set_collision_behavior(torque, torque, force, force)
             self._state = self._robot.read_once()
+            self._description = replace(self._description, gravity=self._weigh_everywhere(commission.first_pose))
         except _ERRORS as error:
             raise InputError(f"driver.address: cannot use the robot at {settings.address}: {error}") from error
         self._control: Any = None
@@ -81,7 +86,7 @@ class Franka(Driver):
         names = [channel.name for channel in commission.wanted.measured]
         if len(names) != len(TORQUE):
             raise InputError(f"a Franka arm has 7 joints, and the model has {len(names)}: {', '.join(names)}")
-        measured = zip(names, LOWER, UPPER, SPEED, strict=True)
+        measured = zip(names, LOWER, UPPER, SPEED, DECELERATION, SPEED_OFFSET, strict=True)
         return Description(
             measured=tuple(Channel(name, "position", "rad", *limits) for name, *limits in measured),
             commanded=tuple(
@@ -123,14 +128,14 @@ class Franka(Driver):
         except _ERRORS as error:
             self._note(error)
             raise
-        self._weigh()  # for the next tick, now that the robot's deadline has been met
+        self._gravity[:] = self._weigh(self._state)  # for the next tick, now that the robot's deadline has been met
 
     def release(self) -> None:
         self._has_paused = True
         self._control = self._robot.start_torque_control()
         self._state = self._control.readOnce()[0]
         self._sent[:] = self._state.tau_J_d
-        self._weigh()
+        self._gravity[:] = self._weigh(self._state)
 
     def stop(self) -> None:
         """The robot's own controller brakes the arm and holds it."""
@@ -153,10 +158,18 @@ class Franka(Driver):
     def close(self) -> None:
         del self._robot  # the robot takes one client at a time
 
-    def _weigh(self) -> None:
-        if not any(self._state.O_ddP_O):  # a robot reports the direction of gravity here, but franka-sim does not
-            self._state.O_ddP_O = EARTH
-        self._gravity[:] = self._model.gravity(self._state)
+    def _weigh(self, state: Any) -> list[float]:
+        """The gravity torque that the robot adds, with the tool and load that are set in Desk."""
+        if not any(state.O_ddP_O):  # a robot reports the direction of gravity here, but franka-sim does not
+            state.O_ddP_O = EARTH
+        return self._model.gravity(state)
+
+    def _weigh_everywhere(self, first_pose: list[float]) -> tuple[tuple[Numbers, Numbers], ...]:
+        state, weighed = self._robot.read_once(), []
+        for pose in (first_pose, *np.random.default_rng(0).uniform(LOWER, UPPER, (WEIGHED_POSES, 7)).tolist()):
+            state.q = pose
+            weighed.append((tuple(pose), tuple(self._weigh(state))))
+        return tuple(weighed)
 
     def _finish(self, control: Any) -> None:
         if self._lost:

@@ -27,6 +27,8 @@ class LslSettings(Section):
 class LslStream(Sensor):
     """A Lab Streaming Layer stream."""
 
+    may_stop = False  # anyone on the network can offer a stream under any name
+
     def __init__(self, settings: dict[str, Any], channels: Sequence[str], folder: Path) -> None:
         chosen = _read_settings(settings, channels, folder)
         found = _find_stream(chosen)

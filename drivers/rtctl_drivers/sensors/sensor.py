@@ -11,6 +11,8 @@ from rtctl_safety.errors import InputError
 class Sensor(ABC):
     """Found through the entry point group `rtctl.sensors`."""
 
+    may_stop = True  # False where another device could take its place unseen, and report a stop button as released
+
     @abstractmethod
     def __init__(self, settings: dict[str, Any], channels: Sequence[str], folder: Path) -> None:
         """Check the settings, raising InputError, and open the device. Paths are relative to `folder`."""

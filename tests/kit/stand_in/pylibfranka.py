@@ -1,7 +1,9 @@
 """The part of pylibfranka's interface that the driver uses, around an arm whose weight the robot carries.
 
 As libfranka's documents say, a step over 1 N m from the last torque received, or 20 lost packets, is a reflex.
-The address is a folder: a file `reflex` in it is a reflex that outlasts the connection.
+So is a speed above the limit for that position, which is written here as in its rate_limiting.h.
+The address is a folder: a file `reflex` in it is a reflex that outlasts the connection, and a file `load` has the
+mass of a tool that is set in Desk.
 """
 
 import enum
@@ -17,6 +19,10 @@ import numpy as np
 from rtctl.config.examples import example
 
 START = (0.0, -0.1, 0.0, -1.9, 0.0, 1.9, 0.0)
+TOP_SPEED = np.array([2.62, 2.62, 2.62, 2.62, 5.26, 4.18, 5.26])
+OFFSET, SLOPE = np.array([0.3, 0.2, 0.2, 0.3, 0.35, 0.35, 0.35]), np.array([12.0, 5.17, 7.0, 8.0, 34.0, 11.0, 34.0])
+UPPER = np.array([2.7501, 1.7918, 2.9065, -0.1458, 2.8101, 4.5205, 3.0196])
+LOWER = np.array([-2.7501, -1.7918, -2.9065, -3.0481, -2.8101, 0.54092, -3.0196])
 RobotMode = enum.Enum("RobotMode", "Idle Move Reflex")
 RealtimeConfig = enum.Enum("RealtimeConfig", "kEnforce kIgnore")
 
@@ -37,6 +43,11 @@ class NetworkException(RuntimeError):
     pass
 
 
+def is_too_fast(q, dq):
+    up, down = (np.clip(np.sqrt(np.maximum(0, SLOPE * gap)) - OFFSET, 0, TOP_SPEED) for gap in (UPPER - q, q - LOWER))
+    return bool(((dq > up) | (dq < -down)).any())
+
+
 def Torques(torques):
     return SimpleNamespace(tau_J=torques, motion_finished=False)
 
@@ -51,6 +62,9 @@ class Robot:
         with suppress(PermissionError):
             os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(99))
         self._model = mujoco.MjModel.from_xml_path(str(example("franka/model.xml")))
+        if (load := Path(address, "load")).exists():
+            self._model.body("link7").mass += float(load.read_text())
+            mujoco.mj_setConst(self._model, mujoco.MjData(self._model))
         self.data, self._still = mujoco.MjData(self._model), mujoco.MjData(self._model)
         self.data.qpos[:] = START
         self.mode = RobotMode.Reflex if self._reflex.exists() else RobotMode.Idle
@@ -137,3 +151,5 @@ class Robot:
         self.lost += 1
         if self.lost > 20:
             self.trip("communication_constraints_violation")
+        if is_too_fast(self.data.qpos, self.data.qvel):
+            self.trip("joint_velocity_violation")
