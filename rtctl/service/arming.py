@@ -13,6 +13,7 @@ from rtctl.service.participation import require_protected
 from rtctl_drivers.driver import Description
 from rtctl_drivers.handshake import find_mismatch
 from rtctl_drivers.registry import find_sensor
+from rtctl_drivers.section import per_joint
 from rtctl_drivers.sockets import Address
 from rtctl_safety.errors import InputError, about
 
@@ -75,9 +76,13 @@ def _require_every_limit(planned: Planned) -> None:
         0.0 if name in endless else limit.upper - limit.lower
         for name, limit in zip(planned.names, measured, strict=True)
     ]
+    stated_tracking = per_joint(
+        planned.experiment.limits.tracking_error, planned.names, "limits.tracking_error", math.inf
+    )
     needed: list[tuple[str, list[str], Any]] = [
         ("limits.position (or limits.endless_joints)", planned.names, widths),
         ("limits.velocity", planned.names, measured["speed"]),
+        ("limits.tracking_error", planned.names, stated_tracking),
     ]
     if planned.experiment.mode == "torque":
         needed.append(("limits.torque_rate", mechanism.driven_names, commanded["rise"]))

@@ -16,7 +16,7 @@ from rtctl_safety.modes import Mode
 from tests.rigs import arm, write_experiment
 from tools.campaign_drivers import Bench
 
-REAL = {"driver.kind": "bench", "limits.continuous_torque": 10, "learning.law": "pd"}
+REAL = {"driver.kind": "bench", "limits.continuous_torque": 10, "limits.tracking_error": 0.5, "learning.law": "pd"}
 
 
 class SteppedBench(InProcessRig):
@@ -47,6 +47,8 @@ def command_line(experiment, *options):
         ({"limits.velocity": None}, ["--armed"], "give limits.velocity for shoulder"),
         ({"limits.torque_rate": None}, ["--armed"], "give limits.torque_rate for shoulder"),
         ({"limits.continuous_torque": None}, ["--armed"], "give limits.continuous_torque for shoulder"),
+        ({"limits.tracking_error": None}, ["--armed"], "give limits.tracking_error for shoulder"),
+        ({"limits.tracking_error": {}}, ["--armed"], "give limits.tracking_error for shoulder"),
     ],
 )
 def test_hardware_is_refused_with_status_2_and_nothing_written(real, tmp_path, capsys, keys, options, words):
