@@ -3,7 +3,6 @@
 import ctypes
 import math
 import os
-from collections import deque
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,8 +12,12 @@ import numpy as np
 from mujoco import _functions
 from numba import types
 
+from rtctl_drivers.contacts import Pair, separate, separate_overlaps
 from rtctl_drivers.driver import Channel
+from rtctl_drivers.gravity_compensation import drop_actuator_compensation
 from rtctl_drivers.gripper import weld_gripper
+from rtctl_drivers.model_file import read_spec
+from rtctl_drivers.model_options import AS_MODELLED, ModelOptions
 from rtctl_drivers.native import ADDRESS, external
 from rtctl_safety.errors import InputError
 
@@ -23,9 +26,6 @@ MAX_JOINTS = 64
 
 _UNITS = {int(mujoco.mjtJoint.mjJNT_HINGE): ("rad", "N m"), int(mujoco.mjtJoint.mjJNT_SLIDE): ("m", "N")}
 
-# MuJoCo would print its warnings and drop a log file into the user's folder. A simulation's are read from mjData.
-_warnings: deque[str] = deque(maxlen=100)
-mujoco.set_mju_user_warning(_warnings.append)
 # MuJoCo's profiling clock takes a quarter of an arm's step. The bindings set it, and `set_mjcb_time` cannot clear it.
 ctypes.c_void_p.in_dll(ctypes.CDLL(_functions.__file__), "mjcb_time").value = None
 
@@ -46,6 +46,7 @@ class Mechanism:
     driven: tuple[int, ...]  # the joint of each command
     controls: tuple[int, ...]  # the MuJoCo control of each command
     welded: tuple[str, ...] = ()  # a gripper's joints, which are left as modelled
+    overlapping: tuple[Pair, ...] = ()  # parts that overlap by design, and do not collide
 
     @property
     def names(self) -> list[str]:
@@ -66,12 +67,12 @@ class Mechanism:
         )
 
 
-def load_mechanism(path: Path, mode: CommandMode) -> Mechanism:
+def load_mechanism(path: Path, mode: CommandMode, options: ModelOptions = AS_MODELLED) -> Mechanism:
     """In torque mode every actuator, a position servo too, becomes an ideal motor with the same torque limit."""
     if not os.path.isfile(path):  # noqa: PTH113 (pathlib's raises in a closed folder)
         raise InputError(f"{path}: there is no such file")
     try:
-        spec = _parse(path)
+        spec = read_spec(path, options)
         model = spec.compile()
         welded = weld_gripper(spec, model)
         model = spec.compile() if welded else model
@@ -85,26 +86,14 @@ def load_mechanism(path: Path, mode: CommandMode) -> Mechanism:
         else:
             commanded = tuple(_torque_channel(model, joint, actuators[joint]) for joint in actuators)
             controls = tuple(range(len(actuators)))
+            if not options.first_rules:
+                drop_actuator_compensation(spec, model)
             model = _with_ideal_motors(spec, model, actuators)
+        overlapping = () if options.first_rules else tuple(separate_overlaps(model))
+        separate(model, options.ignore_collisions)
     except (ValueError, InputError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from error
-    return Mechanism(spec, model, measured, commanded, tuple(actuators), controls, tuple(welded))
-
-
-def _parse(path: Path) -> Any:
-    if path.suffix not in (".xml", ".urdf"):
-        raise InputError("MuJoCo reads a model only if its name ends in .xml or .urdf")
-    _warnings.clear()
-    spec = mujoco.MjSpec.from_file(str(path))
-    if any("NaN" in warning for warning in _warnings):
-        raise InputError("it has a NaN, which MuJoCo would take for a value left out")
-    if path.suffix == ".urdf":
-        # Only ROS can find a package:// mesh, and a URDF states each link's inertia without one.
-        lost = [mesh for mesh in spec.meshes if mesh.file.startswith("package:")]
-        names = {mesh.name for mesh in lost}
-        for element in [*(geom for geom in spec.geoms if geom.meshname in names), *lost]:
-            spec.delete(element)
-    return spec
+    return Mechanism(spec, model, measured, commanded, tuple(actuators), controls, tuple(welded), overlapping)
 
 
 def _joint_channel(model: Any, joint: int) -> Channel:

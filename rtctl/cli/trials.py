@@ -94,6 +94,8 @@ def check(experiment: Path, *, plot: Path | None = None, json: bool = False) -> 
         )
     if found["welded_joints"]:
         print(f"  the gripper is carried as a rigid load: {', '.join(found['welded_joints'])} stay as modelled")
+    for note in found["notes"]:
+        print(f"  {note}")
     if found["contraction"] is not None:
         print(f"contraction margin {found['contraction']:.2f} before any fit (below 1, updates shrink the error)")
 

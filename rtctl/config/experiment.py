@@ -12,6 +12,7 @@ from rtctl.config.people import Participant, Protocol
 from rtctl.config.reference import Reference
 from rtctl.config.safety import LimitSettings, StopSettings
 from rtctl.config.signals import Outputs, Phase, SensorSettings
+from rtctl_drivers.model_options import ModelOptions
 from rtctl_drivers.section import FilePath, NonNegative, Positive, Section, SomeSection, read_section
 from rtctl_safety.errors import InputError, about
 
@@ -19,7 +20,7 @@ MAX_FILE_BYTES = 1 << 20
 RateHz = Annotated[float, Field(ge=10, le=20_000)]
 
 
-class ModelSettings(Section):
+class ModelSettings(ModelOptions):
     file: FilePath
     delay_s: Annotated[float, Field(ge=0, le=1)] | None = None
 
@@ -81,6 +82,8 @@ class Experiment(Section):
     def _tables_agree(self) -> Self:
         if self.driver is not None and not isinstance(self.driver.get("kind"), str):
             raise ValueError('driver.kind is missing; for the simulator it is "sim"')
+        if self.model.first_rules:
+            raise ValueError("model.first_rules is not a known key")  # only a logbook's migration sets it
         if self.mode == "position" and (self.feedback.has_weights or self.feedback.bandwidth_rad_s):
             raise ValueError("feedback gains have no effect in position mode, where the robot's servo tracks")
         return self

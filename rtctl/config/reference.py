@@ -34,6 +34,7 @@ class Reference(Section):
     sample_rate_hz: Positive | None = None
     decimal: DecimalMark | None = None
     topic: str | None = None
+    unwrap: bool | dict[str, bool] | None = None
 
     sign: Sign | dict[str, Sign] = 1.0
     scale: Positive | dict[str, Positive] = 1.0

@@ -21,6 +21,7 @@ class Motion(NamedTuple):
     time: Floats  # seconds from 0, strictly increasing, perhaps uneven
     positions: Floats  # samples x joints, SI, finite
     steps: tuple[Step, ...]
+    notes: tuple[str, ...] = ()  # what was concluded, which the user should know
 
 
 def load_motion(reference: Reference, joints: Sequence[JointSpec]) -> Motion:
@@ -28,7 +29,7 @@ def load_motion(reference: Reference, joints: Sequence[JointSpec]) -> Motion:
     time = recording.time - recording.time[0]
     window = crop_window(time, reference)
 
-    positions, mapping = map_joints(recording, reference, joints, window)
+    positions, mapping, notes = map_joints(recording, reference, joints, window)
     steps = [*steps_before(reference.file, read["input_sha256"]), read]
     steps.append(next_step(read, "map", mapping, time, positions))
 
@@ -67,7 +68,7 @@ def load_motion(reference: Reference, joints: Sequence[JointSpec]) -> Motion:
     if speed != 1 or time[0] != 0:
         time = (time - time[0]) / speed
         record("retime", speed=speed, duration_s=float(time[-1]))
-    return Motion(time, positions, tuple(steps))
+    return Motion(time, positions, tuple(steps), tuple(notes))
 
 
 def read_reference(reference: Reference) -> tuple[Recording, Step]:

@@ -45,6 +45,8 @@ class Recording:
     text: Mapping[str, NDArray[np.str_]] = field(default_factory=dict)
     # What the reader concluded or tolerated, for the record of steps.
     notes: Sequence[str] = ()
+    # By channel, what a user who plays it should know about its unit.
+    unit_notes: Mapping[str, str] = field(default_factory=dict)
     # Each sample's line, in a text table.
     lines: NDArray[np.intp] | None = None
     # Planned points may lie any time apart, whereas a pause in a measurement is lost data.

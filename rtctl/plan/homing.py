@@ -7,6 +7,7 @@ import numpy as np
 
 from rtctl.control.plan import Grip, Plan
 from rtctl.plan import moves
+from rtctl.plan.collisions import require_clear_move
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.draft import fitting_move
 from rtctl.plan.feasibility import Envelope
@@ -23,10 +24,11 @@ MOVE_ROWS, MOVE_GAIN_ROWS = 4000, 100  # a longer move spaces its rows wider
 
 
 def move_to(planned: Planned, pose: Vector, goal: Vector, learned: Vector | float = 0.0) -> Plan:
-    """Raises InputError if the way breaks a limit. `learned` is what holding still has been found to need more."""
+    """Raises InputError if the way is blocked or breaks a limit. `learned` is the extra that holding still needs."""
     experiment, model, limits = planned.experiment, planned.model, planned.limits
     envelope, speed = Envelope(model, limits), homing_velocity(experiment, model, limits)
     move = fitting_move(envelope, pose, goal, speed, experiment.period)
+    require_clear_move(experiment.model, model.mechanism, move.positions)
     move = moves.join(move, moves.rest(goal, math.ceil(SETTLE_AT_GOAL_S / experiment.period)))
     stride = math.ceil(len(move.positions) / (MOVE_ROWS - 1))
     spacing = max(knot_spacing(experiment.period), math.ceil(len(move.positions) / (MOVE_GAIN_ROWS - 1)))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from rtctl.control.wiring import Wiring
 from rtctl.model.dynamics import Model, Trajectory
 from rtctl.motion import JointSpec, Motion, load_motion
 from rtctl.plan import moves
+from rtctl.plan.collisions import require_clear_cycle
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.draft import Draft, is_fully_driven
 from rtctl.plan.feasibility import Envelope
@@ -23,6 +25,7 @@ from rtctl.plan.signals import Signals
 from rtctl_drivers.driver import Description
 from rtctl_drivers.handshake import with_limits
 from rtctl_drivers.mechanism import load_mechanism
+from rtctl_drivers.model_options import ModelOptions
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError, about
 from rtctl_safety.gate import Gate, Policy
@@ -60,6 +63,12 @@ class Planned:
     def start(self) -> Vector:
         return self.cycle.motion.positions[0]
 
+    @property
+    def notes(self) -> list[str]:
+        """What was concluded about the files, which the user should know."""
+        overlapping = self.model.mechanism.overlapping
+        return [*self.source.notes, *(f"{a} and {b} overlap by design, so they do not collide" for a, b in overlapping)]
+
     @cached_property
     def nominal(self) -> Matrix:
         """The model's own feedforward, which is the baseline unless a better one has taken its place."""
@@ -81,14 +90,21 @@ class Planned:
     @property
     def setup(self) -> Setup:
         experiment, cycle = self.experiment, self.cycle
-        places = self.path.parent, experiment.driver, experiment.link, experiment.sensors
+        places = self.path.parent, _driver_settings(experiment), experiment.link, experiment.sensors
         first_pose = cycle.motion.positions[cycle.in_motion.start].tolist()
         rows = len(cycle.support), len(cycle.gains)
         return Setup(*places, self.wanted, self.signals.names, first_pose, self.limits, self.wiring, *rows)
 
 
+def _driver_settings(experiment: Experiment) -> dict[str, Any] | None:
+    """The simulator reads its plant's file as the controller reads the model's."""
+    if experiment.driver is None or experiment.driver["kind"] != "sim":
+        return experiment.driver
+    return {"model": {key: getattr(experiment.model, key) for key in ModelOptions.model_fields}} | experiment.driver
+
+
 def believed_model(experiment: Experiment) -> Model:
-    mechanism = load_mechanism(experiment.model.file, experiment.mode)
+    mechanism = load_mechanism(experiment.model.file, experiment.mode, experiment.model)
     if mechanism.model.neq:
         raise InputError(f"{experiment.model.file}: it has equality constraints, and rtctl takes only open chains")
     delay = experiment.model.delay_s
@@ -121,6 +137,8 @@ def plan_experiment(path: Path, experiment: Experiment) -> Planned:
             except InputError as error:
                 raise InputError(f"{error}; {remedies(experiment, model, source, draft)}") from error
         cycle = _cycle(experiment, model, parts, draft.curve.duration)
+        with about(experiment.reference.file.name):
+            require_clear_cycle(experiment.model, model.mechanism, cycle)
         policy = build_policy(experiment, model, envelope.limits)
         signals = experiment_signals(experiment, envelope.limits.rig.watchdog)
         wiring, limits = wire(experiment, envelope, cycle, signals), envelope.limits._replace(signals=signals.limits)

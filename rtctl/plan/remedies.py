@@ -1,6 +1,10 @@
-"""What would make a refused motion fit. Each remedy is planned in full before it is offered."""
+"""What would make a refused motion fit. A change of speed or a filter is planned in full before it is offered."""
 
 import contextlib
+import math
+from collections.abc import Iterator
+
+import numpy as np
 
 from rtctl.config.experiment import Experiment
 from rtctl.model.dynamics import Model
@@ -8,6 +12,7 @@ from rtctl.motion import Motion
 from rtctl.plan.draft import Draft
 from rtctl.plan.feasibility import MAX_SLOWDOWN, SLOWDOWN_STEP
 from rtctl.plan.resample import MIN_SAMPLES_TO_SMOOTH
+from rtctl_drivers.section import per_joint
 from rtctl_safety.errors import InputError
 
 CUTOFFS_HZ = (20, 10, 5, 2)
@@ -16,11 +21,43 @@ FURTHER = 1.25  # when the motion itself fits, and the moves around it do not
 
 
 def remedies(experiment: Experiment, model: Model, source: Motion, draft: Draft) -> str:
+    if shifts := list(_shifts(experiment, model, source, draft)):
+        return "; ".join(shifts)
     slower = "no slow-down would fit"
     with contextlib.suppress(InputError):  # it has become too long
         slower = _slowing(experiment, model, source, draft) or slower
     smoother = _smoothing(experiment, model, source)
     return f"{slower}; {smoother}" if smoother else slower
+
+
+def _shifts(experiment: Experiment, model: Model, source: Motion, draft: Draft) -> Iterator[str]:
+    """For each joint whose samples leave its range, which no change of speed would mend."""
+    joints, key = model.mechanism.measured, "reference.offset"
+    offsets = per_joint(experiment.reference.offset, model.mechanism.names, key, 0.0)
+    for joint, limit, positions, offset in zip(
+        joints, draft.envelope.limits.measured, source.positions.T, offsets, strict=True
+    ):
+        least, most = limit.lower - positions.min(), limit.upper - positions.max()
+        if least <= 0 <= most:
+            continue
+        turns = math.ceil(least / math.tau) if least > 0 else math.floor(most / math.tau)
+        if least > most:
+            yield (
+                f"{joint.name} travels {np.ptp(positions):.3g} {joint.unit} and its range is only "
+                f"{limit.upper - limit.lower:.3g} {joint.unit} wide, so check its column's unit (reference.unit) "
+                "or shrink the motion (reference.scale)"
+            )
+        elif joint.unit == "rad" and least <= turns * math.tau <= most:
+            count = "one turn" if abs(turns) == 1 else f"{abs(turns)} turns"
+            yield (
+                f"{count} {'more' if turns > 0 else 'less'} is the same pose and fits the range of {joint.name} "
+                f"({key}.{joint.name} = {offset + turns * math.tau:.9f})"
+            )
+        else:
+            yield (
+                f"if the file's zero for {joint.name} is not the model's, give the difference as {key}.{joint.name}: "
+                f"{offset + least:.3g} to {offset + most:.3g} {joint.unit} would fit its range"
+            )
 
 
 def _slowing(experiment: Experiment, model: Model, source: Motion, draft: Draft) -> str | None:

@@ -15,6 +15,7 @@ from rtctl.model.parameters import from_parameters
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.planner import Planned, plan_experiment
 from rtctl.replay.settings import Table, with_changes
+from rtctl.service.identity import as_begun
 from rtctl_drivers.section import read_section
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import about
@@ -37,7 +38,7 @@ def plan_again(book: Logbook, changes: Table | None = None) -> Planned | Gait:
             continuous = read_section(ContinuousExperiment, table, path.parent)
         return plan_gait(path, continuous)
     with about(path):
-        experiment = read_section(Experiment, table, path.parent)
+        experiment = as_begun(book, read_section(Experiment, table, path.parent))
     stored = Cycle.from_message(book.fact("cycle"))
     return replace(plan_experiment(path, experiment), cycle=stored, baseline=book.command(book.latest().baseline))
 

@@ -9,8 +9,10 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from rtctl.config.experiment import Experiment
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision
+from rtctl.motion.steps import hash_file
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.planner import Planned
 from rtctl_drivers.section import Section
@@ -21,6 +23,7 @@ from rtctl_safety.limits import Limits
 # What does not change the meaning of a command: where things are, who is asked, and rehearsed mishaps.
 _FREE = {"link", "homing", "limits", "driver.faults", "driver.start_position", "reference", "model.file"}
 _FREE |= {
+    "model.ignore_collisions",
     "learning.ask_before_update",
     "learning.max_step",
     "learning.max_drift",
@@ -30,6 +33,7 @@ _FREE |= {
     "stop.park",
 }
 
+READING_RULES = 2  # how models and motions are read; a logbook that does not say has the first
 
 Ceilings = dict[tuple[str, str, int], float]  # by key, joint and side, and signed so that smaller is tighter
 
@@ -69,8 +73,25 @@ def create_logbook(folder: Path, planned: Planned, **more_facts: Any) -> Logbook
         "driven": planned.model.driven,
         "cycle": planned.cycle.to_message(),
         "motion_steps": list(planned.source.steps),
+        "reading_rules": READING_RULES,
     }
     return Logbook.create(folder, input_files(planned), facts | _bounds(planned) | more_facts, planned.baseline)
+
+
+def as_begun(book: Logbook | None, experiment: Experiment) -> Experiment:
+    """A logbook's commands are right only for the model and the motion as they were read when it was begun."""
+    if book is None or book.fact("reading_rules") or not (steps := book.fact("motion_steps")):
+        return experiment
+    read, mapped = ([step for step in steps if step["name"] == name][-1] for name in ("read", "map"))
+    reference, kept = experiment.reference, dict[str, Any](unwrap=False)
+    if (
+        isinstance(reference.unit, dict)
+        and reference.file.is_file()
+        and hash_file(reference.file) == read["input_sha256"]
+    ):
+        kept["unit"] = {joint: made["unit"] for joint, made in mapped["parameters"].items()} | reference.unit
+    model = experiment.model.model_copy(update={"first_rules": True})
+    return experiment.model_copy(update={"model": model, "reference": reference.model_copy(update=kept)})
 
 
 def resume(book: Logbook, planned: Planned) -> tuple[Planned, list[str]]:

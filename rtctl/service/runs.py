@@ -47,6 +47,7 @@ def check(experiment: str | Path) -> dict[str, Any]:
         "peak_feedforward": dict(zip(mechanism.driven_names, efforts.tolist(), strict=True)),
         "smoothed_by": dict(zip(planned.names, planned.departure.tolist(), strict=True)),
         "welded_joints": list(mechanism.welded),
+        "notes": planned.notes,
         "contraction": learner.contraction(),
     }
 

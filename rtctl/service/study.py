@@ -63,7 +63,7 @@ class Study:
         require_owner(self._folder, person)
         if person is not None:
             self.visit = self.visit or self._resources.enter_context(Visit(person, protocol, self._folder))
-        planned, book = plan_for_participant(self._path, self._settings), self.book
+        planned, book = plan_for_participant(self._path, identity.as_begun(self.book, self._settings)), self.book
         model = None
         if book is not None:
             if warm_start is not None and not book.fact("warm_start"):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -88,3 +90,26 @@ def test_a_model_that_cannot_be_a_rig_is_refused_in_one_line(tmp_path, text, cau
     with pytest.raises(rtctl.InputError, match=r"^[^\n]*model\.xml: [^\n]*$") as caught:
         load_mechanism(tmp_path / "model.xml", "torque")
     assert cause in str(caught.value)
+
+
+BOX = '<collision><geometry><box size=".3 .3 .3"/></geometry></collision>'
+SHELL = (
+    f'<link name="shell">{BOX}</link><joint name="on" type="fixed"><parent link="rod"/><child link="shell"/></joint>'
+)
+SHELLED = URDF.format(BOX).replace("</robot>", SHELL + "</robot>")
+COMPENSATED = arm(2).replace("<body ", '<body gravcomp="1" ').replace("<joint ", '<joint actuatorgravcomp="true" ')
+
+
+@pytest.mark.parametrize("name", ["robot.urdf", "robot.xml"])
+def test_a_urdf_link_without_an_inertial_weighs_nothing(tmp_path, name):
+    (tmp_path / name).write_text(SHELLED)
+    assert load_mechanism(tmp_path / name, "torque").model.body_mass.sum() == pytest.approx(2)
+    (tmp_path / name).write_text(re.sub("<inertial>.*</inertial>", "", SHELLED, flags=re.DOTALL))
+    with pytest.raises(rtctl.InputError, match="rod moves but has no mass"):
+        load_mechanism(tmp_path / name, "torque")
+
+
+def test_gravity_that_a_models_actuators_compensate_is_in_the_command(plan):
+    np.testing.assert_array_equal(plan(joints=2, model=COMPENSATED).baseline, plan(joints=2).baseline)
+    with pytest.raises(rtctl.InputError, match="actuatorgravcomp and shoulder has not"):
+        plan(joints=2, model=COMPENSATED.replace('actuatorgravcomp="true"', "", 1))

@@ -57,7 +57,8 @@ def test_a_rough_recording_is_offered_a_low_pass_that_passes_the_check(tmp_path)
 def test_no_slow_down_is_offered_where_none_helps(tmp_path, cause, keys):
     message = refusal(tmp_path, keys)
     assert cause in message
-    assert message.endswith("no slow-down would fit")
+    assert "slower" not in message
+    assert ("reference.offset" if "position" in cause else "no slow-down would fit") in message
 
 
 @pytest.mark.parametrize("span", [[0.3, 1.0], [0.0, 0.7]])
@@ -74,3 +75,21 @@ def test_with_fewer_motors_than_joints_a_motion_must_start_at_rest(tmp_path):
 @pytest.mark.parametrize("duration", [1e-3, 1e5, 1e308])
 def test_a_motion_that_is_too_short_or_too_long_is_refused(tmp_path, duration):
     assert "ticks" in refusal(tmp_path, {"reference.duration_s": duration})
+
+
+@pytest.mark.parametrize(("shift", "advice"), [(2 * np.pi, "one turn less"), (-4 * np.pi, "2 turns more")])
+def test_a_motion_on_another_turn_gets_the_offset_that_fits(plan, shift, advice):
+    time, positions = swing()
+    with pytest.raises(rtctl.InputError, match=advice) as refusal:
+        plan(motion=(time, positions + shift))
+    offset = float(re.search(r"reference.offset.shoulder = (\S+)\)", str(refusal.value))[1])
+    planned = plan({"reference.offset": offset}, motion=(time, positions + shift))
+    np.testing.assert_allclose(planned.source.positions, positions, atol=1e-8)
+
+
+@pytest.mark.parametrize(("size", "shift", "advice"), [(0.4, -3, "offset.shoulder: 0.7 to 4.3"), (4.5, -2, "scale")])
+def test_a_motion_that_merely_leaves_the_range_is_not_taken_for_degrees(plan, size, shift, advice):
+    time, positions = swing(size=size)
+    with pytest.raises(rtctl.InputError, match=advice) as refusal:
+        plan(motion=(time, positions + shift))
+    assert "deg" not in str(refusal.value).rpartition("motion.csv")[2]

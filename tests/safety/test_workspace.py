@@ -31,7 +31,7 @@ def checked(limits, here, stopped):
 
 @pytest.mark.parametrize("axis", range(3))
 @pytest.mark.parametrize("wall", ["box_lower", "box_upper"])
-def test_the_site_may_touch_a_wall_but_not_pass_it_now_or_after_a_stop(axis, wall):
+def test_the_site_ignore_collisions_a_wall_but_not_pass_it_now_or_after_a_stop(axis, wall):
     limits = on_a_slide(leg(), axis)
     edge = limits.rig[wall][axis]
     inside, on, past = (only(1, value) for value in (0.0, edge, beyond(edge)))

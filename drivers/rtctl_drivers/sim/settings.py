@@ -4,6 +4,7 @@ from typing import Annotated, Literal, TypeAlias, TypeVar
 
 from pydantic import Field
 
+from rtctl_drivers.model_options import AS_MODELLED, ModelOptions
 from rtctl_drivers.section import FilePath, NonNegative, Positive, Section
 
 Seconds = Annotated[float, Field(ge=0, le=1)]
@@ -62,6 +63,7 @@ class JointEffects(Section):
 class SimSettings(JointEffects):
     kind: Literal["sim"]
     plant: FilePath
+    model: ModelOptions = AS_MODELLED  # how the plant's file is read; the planner passes on those of [model]
     start_position: float | dict[str, float] | None = None
     brake: bool = True
     command_delay_s: Seconds = 0.0

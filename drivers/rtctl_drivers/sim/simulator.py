@@ -30,7 +30,7 @@ class Simulator(Driver):
         self._settings = settings = read_section(SimSettings, commission.settings, Path(commission.folder), "driver")
         wanted = commission.wanted
         self._mechanism = load_mechanism(
-            settings.plant, "torque" if wanted.commanded[0].kind == "torque" else "position"
+            settings.plant, "torque" if wanted.commanded[0].kind == "torque" else "position", settings.model
         )
         names = [channel.name for channel in wanted.measured]
         for name in names:

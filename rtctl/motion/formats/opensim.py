@@ -23,6 +23,9 @@ _UNIT_BY_NAME = {
 }
 # Beyond two turns, a joint's angle in a SIMM file cannot be in radians.
 _TOO_MANY_RADIANS = 4 * np.pi
+# OpenSim 4 turns only purely rotational coordinates into degrees (SimbodyEngine::scaleRotationalDofColumns). The file
+# does not say which are coupled instead, but the published models name the kneecap's after the knee's, plus this.
+_COUPLED = re.compile(r"([^/]+)_beta(/value|/speed|_u)?$")
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
@@ -36,9 +39,11 @@ def read(path: Path, options: ReadOptions) -> Recording:
     # OpenSim's time is in seconds, however far apart the rows are.
     table = read_table(path, lines, options._replace(time_unit=options.time_unit or "s"), end + 1)
     angle_unit, reason = _angle_unit(header, table)
+    channels = [_with_unit(channel, _own_angle_unit(channel, table, angle_unit)) for channel in table.channels]
     return dataclasses.replace(
         table,
-        channels=[_with_unit(channel, angle_unit) for channel in table.channels],
+        channels=channels,
+        unit_notes={c.name: note for c in channels if angle_unit == "deg" and (note := _unit_note(c))},
         notes=[f"unit of angles: {angle_unit}; {reason}", *_check_extent(header, table)],
     )
 
@@ -57,6 +62,31 @@ def _with_unit(channel: Channel, angle_unit: str) -> Channel:
         return channel
     per_second = "/s" if channel.name.endswith(("_u", "/speed")) and angle_unit != UNSTATED else ""
     return channel._replace(unit=_named_unit(channel.name) or angle_unit + per_second)
+
+
+def _own_angle_unit(channel: Channel, table: Recording, angle_unit: str) -> str:
+    """OpenSim 3 wrote coupled coordinates in degrees too, so the size decides: the kneecap follows the knee."""
+    if angle_unit != "deg" or not (coupled := _COUPLED.search(channel.name)):
+        return angle_unit
+    name = re.compile(rf"(^|/){re.escape(coupled[1] + (coupled[2] or ''))}$")
+    leaders = [_size(other) for other in table.channels if name.search(other.name)]
+    between = leaders[0] / np.sqrt(np.degrees(1.0)) if leaders else np.pi
+    return "rad" if _size(channel) <= between else "deg"
+
+
+def _size(channel: Channel) -> float:
+    return float(np.nanmax(np.abs(channel.values), initial=0.0))
+
+
+def _unit_note(channel: Channel) -> str | None:
+    if _COUPLED.search(channel.name):
+        return "is read in radians, in which OpenSim leaves a coupled coordinate" if channel.unit == "rad" else None
+    if channel.unit == "deg" and 0 < _size(channel) <= np.pi:
+        return (
+            f"stays within {_size(channel):.2g} degrees; if OpenSim calls this coordinate coupled, "
+            'it is in radians, so set its reference.unit to "rad"'
+        )
+    return None
 
 
 def _angle_unit(header: str, table: Recording) -> tuple[str, str]:
