@@ -24,7 +24,7 @@ class Bench:
         order = commission(planned, 0)
         self.driver = find_driver(order.settings["kind"])(order)
         self.driver.patience = PATIENT_S
-        self.sample = Frame(sample_layout(2, 2)).sample()
+        self.sample = Frame(sample_layout(len(order.wanted.measured), len(order.wanted.commanded))).sample()
 
     def wait(self, seconds):
         self.emulator.catch_up()

@@ -160,8 +160,37 @@ def test_a_bus_without_a_descriptor_discards_old_frames_and_bounds_a_flood():
                 peer.send(can.Message(arbitration_id=1, data=data, is_extended_id=False))
 
         send(5, b"old")
-        bus.discard()
+        assert len(list(bus.waiting())) == 5
         send(2000, b"new")
         heard = list(bus.listen(0.0))
     bus.close()
     assert set(heard) == {(1, b"new")} and len(heard) < 2000
+
+
+def torques_at_each_frame(bench, name):
+    motor, seen, reply = bench.emulator.actuators[name], [], bench.emulator._reply
+
+    def note(identifier, data):
+        seen.extend([abs(motor.torque(bench.now))] * (identifier == motor.reply_id))
+        reply(identifier, data)
+
+    bench.emulator._reply = note
+    return seen
+
+
+def test_a_motor_that_takes_no_command_while_disabled_does_not_wake_with_its_old_torque(opened):
+    bench = opened("can")
+    bench.drive([2.0, 2.0])
+    bench.driver.stop()
+    bench.wait(0.001)
+    seen = torques_at_each_frame(bench, "knee")
+    bench.drive([0, 0])
+    assert bench.emulator.actuators["knee"].enabled and max(seen) < 0.005
+
+
+def test_a_torque_that_another_program_left_in_such_a_motor_lasts_for_one_frame(opened):
+    bench = opened("can", before=lambda emulator: emulator.actuators["knee"].command.__setitem__(4, 9.0))
+    seen = torques_at_each_frame(bench, "knee")
+    bench.driver.release()
+    bench.wait(0)
+    assert seen.count(9.0) == 1 and seen[-1] < 0.005

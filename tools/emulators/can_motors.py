@@ -1,4 +1,4 @@
-"""Damiao and CubeMars motors behind an slcan adapter. Their scaling is damiao-motor's, and none of it the driver's."""
+"""Damiao and CubeMars motors on a CAN bus. Their scaling is damiao-motor's, and none of it the driver's."""
 
 import struct
 from collections.abc import Mapping
@@ -19,29 +19,30 @@ class CanMotor:
         self.timeout, self._offset = stated.get("timeout_s", 0.0), int(stated.get("temperature_offset_c", 0))
         self.angle = self.speed = self._heard = self.applied = 0.0
         self.enabled, self.error, self.celsius, self.control_mode = False, 0, 30, 1
-        self._command = [0.0, 0.0, 0.0, 0.0, self.ranges[2]]  # left by some other program, and hostile
+        # A Damiao's is left by some other program, and hostile. The others cannot be given one while they are off.
+        self.command = [0.0, 0.0, 0.0, 0.0, self.ranges[2] * (self.firmware == "damiao")]
 
     def torque(self, now: float) -> float:
         if self.enabled and self.timeout and now - self._heard > self.timeout:
-            self._command = [0.0] * 5
+            self.command = [0.0] * 5
             self.error = LOST_COMMUNICATION if self.firmware == "damiao" else self.error
         self.enabled &= not self.error
-        position, velocity, stiffness, damping, torque = self._command
+        position, velocity, stiffness, damping, torque = self.command
         self.applied = self.enabled * (stiffness * (position - self.angle) + damping * (velocity - self.speed) + torque)
         return self.applied
 
     def obey(self, data: bytes, now: float) -> bytes:
-        """The reply shows the state from before the frame, as in the MIT firmware."""
+        """As in the MIT firmware, the reply shows the state from before, and a disabled CubeMars takes no command."""
         reply, self._heard = self._state(), now
         if data in (DaMiaoMotor.encode_enable_msg(), DaMiaoMotor.encode_disable_msg()):
             self.enabled = data == DaMiaoMotor.encode_enable_msg() and not self.error
         elif data == DaMiaoMotor.encode_clear_error_msg() and self.firmware == "damiao":
             self.error = 0
-        else:
+        elif self.enabled or self.firmware == "damiao":
             bits, (position, velocity, torque) = f"{int.from_bytes(data):064b}", self.ranges
             fields = [(0, 16, -position, position), (16, 12, -velocity, velocity), (28, 12, 0, 500), (40, 12, 0, 5)]
             fields.append((52, 12, -torque, torque))
-            self._command = [uint_to_float(int(bits[at:][:size], 2), low, high, size) for at, size, low, high in fields]
+            self.command = [uint_to_float(int(bits[at:][:size], 2), low, high, size) for at, size, low, high in fields]
         return reply
 
     def access_register(self, data: bytes) -> bytes:
@@ -66,6 +67,8 @@ class CanMotor:
 
 
 class CanMotors(Terminal):
+    """Behind an slcan adapter."""
+
     def __init__(self, model: Path, joints: Mapping[str, Any]) -> None:
         self.actuators = {name: CanMotor(joint) for name, joint in joints.items()}
         self._pending = b""
@@ -86,4 +89,7 @@ class CanMotors(Terminal):
                 reply = motor.access_register(data)
             else:
                 continue
-            self.say(f"t{motor.reply_id:03X}{len(reply)}{reply.hex().upper()}\r".encode())
+            self._reply(motor.reply_id, reply)
+
+    def _reply(self, identifier: int, reply: bytes) -> None:
+        self.say(f"t{identifier:03X}{len(reply)}{reply.hex().upper()}\r".encode())

@@ -1,5 +1,6 @@
 """A python-can bus whose every wait is bounded."""
 
+import errno
 import hashlib
 import select
 import socket
@@ -13,6 +14,7 @@ from rtctl_drivers.devices.mit_can.settings import CanSettings
 from rtctl_safety.errors import InputError
 
 MOST_FRAMES = 1024  # taken in one go, so that a flood cannot hold the host
+RETRY_S = 200e-6  # about what a frame and its reply take at 1 Mbit/s
 
 
 class Bus:
@@ -34,13 +36,28 @@ class Bus:
             self._descriptor = -1
 
     def send(self, identifier: int, data: bytes) -> None:
-        self._bus.send(can.Message(arbitration_id=identifier, data=data, is_extended_id=False), self._patience)
+        if not self.offer(identifier, data, time.monotonic() + self._patience):
+            raise can.CanOperationError("no motor takes its frames; check the cable and the motors' power")
 
-    def discard(self) -> None:
-        """Replies carry no time or number, so only an empty queue shows that the next one is new."""
+    def offer(self, identifier: int, data: bytes, deadline: float) -> bool:
+        """Whether the queue took the frame in time. SocketCAN does not wait for room, and cannot signal it."""
+        frame = can.Message(arbitration_id=identifier, data=data, is_extended_id=False)
+        while True:
+            try:
+                self._bus.send(frame, self._patience)
+            except can.CanOperationError as error:
+                if error.error_code != errno.ENOBUFS:
+                    raise
+                if time.monotonic() >= deadline:
+                    return False
+                time.sleep(RETRY_S)
+            else:
+                return True
+
+    def waiting(self) -> Iterator[tuple[int, bytes]]:
+        """The frames that have already come."""
         if self._descriptor < 0 or self._is_readable():
-            for _ in self.listen(0.0):
-                pass
+            yield from self.listen(0.0)
 
     def listen(self, seconds: float) -> Iterator[tuple[int, bytes]]:
         """Identifier and data of the sound standard frames that have come, or do in this time."""

@@ -1,6 +1,7 @@
 """The `mit-can` driver. A motor speaks only when spoken to, so each read repeats the last command as its question."""
 
 import contextlib
+import time
 
 import can
 
@@ -15,12 +16,17 @@ from rtctl_drivers.devices.mit_can.bus import Bus
 from rtctl_drivers.devices.mit_can.codec import DISABLE, ENABLE, POSITION_BITS, count_size, decode_state, encode_torque
 from rtctl_drivers.devices.mit_can.motors import FIRMWARE, Motor
 from rtctl_drivers.devices.mit_can.settings import MotorSettings, read_settings
+from rtctl_drivers.devices.mit_can.traffic import Traffic
 from rtctl_drivers.driver import Channel, Commission, Description, Driver
 from rtctl_drivers.frames import Sample
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError, RunError
 
 ENABLING_READS = 2  # after `release`, in which a motor may still call itself disabled
+NO_TORQUE = encode_torque(0.0, 1.0)  # the same bytes at any range
+# The MIT firmware ignores commands while it is disabled, and wakes with the last one from before.
+SWITCH_OFF = (NO_TORQUE, DISABLE)
+SWITCH_ON = (NO_TORQUE, ENABLE, NO_TORQUE)
 
 
 class MitCan(Driver):
@@ -32,10 +38,12 @@ class MitCan(Driver):
         self._motors = {name: FIRMWARE[joint.firmware](name, joint) for name, joint in settings.joints.items()}
         self._driven = [self._motors[channel.name] for channel in wanted.commanded]
         self._encoders = {name: _encoder(commission, name, joint) for name, joint in settings.joints.items()}
-        self._orders = dict.fromkeys(self._motors, DISABLE)
+        self._orders: dict[str, tuple[bytes, ...]] = dict.fromkeys(self._motors, SWITCH_OFF)
+        self._watchdog_s = commission.watchdog_s
         self._released, self._reads_since_release = False, 0
         self.patience = REPLY_SHARE / wanted.rate_hz
         self._bus = Bus(settings, commission.watchdog_s)
+        self._traffic = Traffic(self._bus, self._motors)
         try:
             self._meet(DEVICE_TIMEOUT * commission.watchdog_s)
         except (InputError, can.CanError) as error:
@@ -75,25 +83,27 @@ class MitCan(Driver):
     def write(self, command: Vector) -> None:
         if not self._released:
             return
-        for motor, torque in zip(self._driven, command, strict=True):
-            joint = motor.settings
-            self._orders[motor.name] = encode_torque(joint.direction * float(torque), joint.torque_range)
-            self._bus.send(joint.id, self._orders[motor.name])
+        orders = {
+            motor.name: (encode_torque(motor.settings.direction * float(torque), motor.settings.torque_range),)
+            for motor, torque in zip(self._driven, command, strict=True)
+        }
+        self._orders |= orders  # what does not go out now does with the next read, or that read gives no sample
+        self._traffic.tell(orders, time.monotonic() + self.patience, is_stop=False)
 
     def stop(self) -> None:
         """Every later read says it again, so a lost frame leaves no motor on."""
-        self._released, self._orders = False, dict.fromkeys(self._motors, DISABLE)
-        for motor in self._driven:
-            with contextlib.suppress(can.CanError):  # then the motor's own timeout acts
-                self._bus.send(motor.settings.id, DISABLE)
+        self._released, self._orders = False, dict.fromkeys(self._motors, SWITCH_OFF)
+        with contextlib.suppress(can.CanError):  # then the motors' own timeouts act
+            self._traffic.tell(self._orders, time.monotonic() + self.patience, is_stop=True)
 
     def release(self) -> None:
-        """A motor may wake with the command that it last had, so it gets one of no torque first."""
         self._released, self._reads_since_release = True, 0
-        for motor in self._driven:
-            self._orders[motor.name] = encode_torque(0.0, motor.settings.torque_range)
-            self._bus.send(motor.settings.id, self._orders[motor.name])
-            self._bus.send(motor.settings.id, ENABLE)
+        driven = [motor.name for motor in self._driven]
+        self._orders |= dict.fromkeys(driven, (NO_TORQUE,))
+        deadline = time.monotonic() + max(self.patience, self._watchdog_s)
+        if not self._traffic.tell(self._orders | dict.fromkeys(driven, SWITCH_ON), deadline, is_stop=False):
+            raise RunError("the motors stopped answering while they were being enabled")
+        self._traffic.replies(time.monotonic() + self.patience)
 
     def reset(self) -> None:
         for motor in self._motors.values():
@@ -120,20 +130,14 @@ class MitCan(Driver):
                 )
 
     def _ask(self, patience: float) -> dict[str, bytes]:
-        self._bus.discard()
-        for name, motor in self._motors.items():
-            self._bus.send(motor.settings.id, self._orders[name])
-        replies: dict[str, bytes] = {}
-        for identifier, reply in self._bus.listen(patience):
-            replies |= {name: reply for name, motor in self._motors.items() if motor.is_author(identifier, reply)}
-            if len(replies) == len(self._motors):
-                break
-        return replies
+        deadline = time.monotonic() + patience
+        self._traffic.tell(self._orders, deadline, is_stop=not self._released)
+        return self._traffic.replies(deadline)
 
     def _require_health(self, motor: Motor, reply: bytes) -> None:
         if trouble := motor.trouble(reply):
             raise RunError(f"the motor of {motor.name} reports {trouble}")
-        should_be_on = self._orders[motor.name] != DISABLE and self._reads_since_release > ENABLING_READS
+        should_be_on = self._orders[motor.name] != SWITCH_OFF and self._reads_since_release > ENABLING_READS
         if should_be_on and motor.is_disabled(reply):
             raise RunError(f"the motor of {motor.name} has switched itself off, as after a dip in its supply")
 
