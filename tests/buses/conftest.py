@@ -1,10 +1,23 @@
+import select
 from contextlib import ExitStack
 
 import pytest
 
-from tests.buses.stepped import Bench, SteppedRig
+from rtctl_drivers.devices.dynamixel.line import Port
+from tests.buses.stepped import PATIENT_S, Bench, SteppedRig
 from tools.campaign_rig import plan
 from tools.emulators.examples import emulate
+
+
+@pytest.fixture(autouse=True)
+def brief_ping(monkeypatch):
+    """A real line needs 0.8 s for every id to have its turn, and emulated servos answer at once."""
+
+    def expect(port, milliseconds):
+        select.select([port.ser], [], [], PATIENT_S)
+        port.expect(0.03)
+
+    monkeypatch.setattr(Port, "setPacketTimeoutMillis", expect)
 
 
 @pytest.fixture

@@ -92,8 +92,8 @@ def test_a_port_serves_one_driver(wire):
 
 
 def test_the_items_are_where_the_sdks_table_has_them():
-    items = [item for item in vars(table).values() if isinstance(item, table.Item) and item.name.istitle()]
-    assert len(items) == 16 and all(table.has(1020, item) for item in items)
+    items = [item for item in vars(table).values() if isinstance(item, table.Item) and item.name[0].isupper()]
+    assert len(items) == 17 and all(table.has(1020, item) for item in items)
 
 
 def test_a_position_target_is_reached_and_then_held_through_a_stop(opened):
@@ -115,6 +115,7 @@ def test_a_position_target_is_reached_and_then_held_through_a_stop(opened):
     [
         (lambda bench, servo: servo.__setitem__(servos.HARDWARE_ERROR, 0x24), r"\(overheating, overload\)"),
         (lambda bench, servo: servo.reboot(), "elbow has rebooted"),
+        (lambda bench, servo: servo.__setitem__(servos.TORQUE_ENABLE, 0), "elbow has its torque switched off"),
         (lambda bench, servo: bench.wait(0.1), "heard nothing for too long"),
     ],
 )
@@ -150,5 +151,67 @@ def test_an_unfit_servo_is_refused_before_anything_is_written(opened, address, v
         seen.extend(emulator.actuators.values())
 
     with pytest.raises(InputError, match=words):
-        opened("current", {"rate_hz": 400}, before)
+        opened("current", {"rate_hz": 300}, before)
     assert [servo[servos.MODE] for servo in seen] == [3, 3]
+
+
+@pytest.mark.parametrize("example", ["current", "position"])
+@pytest.mark.parametrize("arrangement", ["as shipped", "drive mode 0", "only the shadow is named", "both are named"])
+def test_servos_paired_by_secondary_id_are_refused_before_anything_is_written(opened, example, arrangement):
+    seen = []
+
+    def before(emulator):
+        shoulder, elbow = emulator.actuators.values()
+        shadow = emulator.pair("elbow", 7)
+        if arrangement != "as shipped":
+            elbow[servos.DRIVE_MODE] = 0
+        if arrangement == "only the shadow is named":
+            shadow[servos.SECONDARY_ID], elbow[servos.SECONDARY_ID] = -1, shadow.id
+        if arrangement == "both are named":
+            shadow[servos.SECONDARY_ID], shoulder[servos.SECONDARY_ID] = -1, elbow.id
+        seen.extend([shoulder, elbow, shadow])
+
+    with pytest.raises(InputError, match=r"elbow: servos \d and \d are paired .* Do not change the Drive Mode"):
+        opened(example, before=before)
+    assert [(servo[servos.MODE], servo.enabled) for servo in seen] == [(3, False)] * 3
+
+
+def test_a_pair_that_is_parted_as_the_message_says_and_a_group_id_drive_one_servo_for_each_joint(opened):
+    def before(emulator):
+        emulator.pair("elbow", 7)[servos.SECONDARY_ID] = -1
+        for servo in emulator.actuators.values():
+            servo[servos.DRIVE_MODE], servo[servos.SECONDARY_ID] = 0, 100
+
+    bench = opened("current", before=before)
+    bench.drive([0.5, 0.5])
+    assert bench.torques == pytest.approx([0.5, 0.5], abs=0.005) and not bench.emulator.others[0].enabled
+
+
+def test_the_unit_of_current_is_the_models_own(opened):
+    keys = {"model": "XH430-V350", "torque_per_amp": 3.3 / 0.7}
+    bench = opened("current", {f"driver.joints.elbow.{key}": value for key, value in keys.items()})
+    bench.drive([0.5, 0.5])
+    assert bench.torques == pytest.approx([0.5, 0.5], abs=0.005)
+
+
+def test_only_the_330_series_has_a_current_mode_that_is_refused():
+    models = table.known_models().items()
+    current = [name for name, number in models if table.has(number, table.GOAL_CURRENT) and name.startswith("X")]
+    refused = [name for name in current if table.amps_per_count(name) is None]
+    assert refused == [name for name in current if "330-" in name] and len(refused) == 6
+
+
+def test_a_330_serves_in_position_mode(opened):
+    bench = opened("position", {"driver.joints.elbow.model": "XC330-M288"})
+    bench.drive([0.1, 0.1])
+    assert bench.read() is not None and (bench.torques > 0).all()
+
+
+@pytest.mark.parametrize("example", ["current", "position"])
+def test_a_servo_that_missed_the_order_to_switch_on_is_a_fault(opened, example):
+    bench = opened(example)
+    servo = bench.emulator.actuators["elbow"]
+    servo.write = lambda address, data, write=servo.write: address == servos.TORQUE_ENABLE or write(address, data)
+    bench.drive([0, 0])
+    with pytest.raises(RunError, match="elbow has its torque switched off"):
+        bench.read()

@@ -77,8 +77,10 @@ class Terminal(ABC):
         with self._lock:
             self._sense()
             while self.data.time < self.clock() - STEP_S / 2:
+                torques = [0.0] * self.model.nv
                 for actuator, index, direction, _ in self._mounts:
-                    self.data.qfrc_applied[index] = direction * actuator.torque(self.data.time)
+                    torques[index] += direction * actuator.torque(self.data.time)
+                self.data.qfrc_applied[:] = torques
                 mujoco.mj_step(self.model, self.data)
                 self._sense()
             while self._is_plugged and select.select([self._master], [], [], 0)[0]:

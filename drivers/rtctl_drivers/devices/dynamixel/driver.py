@@ -108,15 +108,19 @@ class Dynamixel(Driver):
         return min(max(round(joint.direction * value / joint.torque_per_count), -most), most)
 
     def _require_health(self, name: str, status: Status) -> None:
+        error, watchdog, is_on = (
+            item.decode(status.data, table.STATE.address)
+            for item in (table.HARDWARE_ERROR, table.BUS_WATCHDOG, table.TORQUE_ENABLE)
+        )
         if status.alert:
-            servo = self._joints[name].id
-            told = self._line.read(table.HARDWARE_ERROR, [servo], self.patience)
-            cause = f" ({table.name_errors(told[servo].data[0])})" if told else ""
-            raise RunError(f"the servo of {name} reports a hardware error{cause}")
-        watchdog = table.BUS_WATCHDOG.decode(status.data, table.STATE.address)
-        if self._released and name in self._driven and watchdog != self._timeout:
+            raise RunError(f"the servo of {name} reports a hardware error ({table.name_errors(error)})")
+        if not (self._released and name in self._driven):
+            return
+        if watchdog != self._timeout:
             what = "heard nothing for too long, and stopped" if watchdog == table.WATCHDOG_TRIPPED else "has rebooted"
             raise RunError(f"the servo of {name} {what}")
+        if not (is_on or self._powering):
+            raise RunError(f"the servo of {name} has its torque switched off, although it was told to switch it on")
 
 
 def _encoder(commission: Commission, name: str, joint: ServoSettings) -> Encoder:

@@ -28,6 +28,7 @@ class Port(PortHandler):  # type: ignore[misc]
 
     def __init__(self, name: str, baudrate: int, patience: float) -> None:
         super().__init__(name)
+        self.baudrate = baudrate
         self.ser = serial.Serial(name, baudrate, timeout=0, write_timeout=patience, exclusive=True)
         with contextlib.suppress(ValueError):  # not every port has it
             self.ser.set_low_latency_mode(True)  # or an FTDI adapter, such as the U2D2, keeps replies for 16 ms
@@ -36,8 +37,12 @@ class Port(PortHandler):  # type: ignore[misc]
     def expect(self, seconds: float) -> None:
         self._deadline, self._allowance, self.is_over = time.monotonic() + seconds, MOST_BYTES, False
 
+    def setPacketTimeoutMillis(self, milliseconds: float) -> None:
+        self.expect(milliseconds / 1000)
+
     def readPort(self, length: int) -> bytes:
-        if length <= 0:
+        if length <= 0:  # the SDK's buffer for a broadcast ping is full
+            self.is_over = True
             return b""
         left = max(0.0, self._deadline - time.monotonic())
         self.is_over = self._allowance <= 0 or not select.select([self.ser], [], [], left)[0]
@@ -72,6 +77,11 @@ class Line:
                     data = bytes(packet[PKT_ERROR + 1 :][: item.size])
                     replies[packet[PKT_ID]] = Status(data, bool(packet[PKT_ERROR] & ERRBIT_ALERT))
         return replies
+
+    def find_servos(self) -> set[int]:
+        """The id of every servo on the line. It takes about 0.8 s, as each id has its own turn to answer."""
+        with self._turn():
+            return set(self._packets.broadcastPing(self._port)[0])
 
     def write(self, item: Item, values: Mapping[int, int]) -> None:
         """No servo acknowledges this."""

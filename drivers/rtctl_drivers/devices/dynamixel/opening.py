@@ -16,7 +16,10 @@ def prepare(line: Line, settings: DynamixelSettings, wanted: Description) -> dic
     setups, modes = {}, {channel.name: MODES[channel.kind] for channel in wanted.commanded}
     for name, joint in settings.joints.items():
         with about(f"driver.joints.{name}"):
-            setups[name] = _read_setup(line, joint)
+            setups[name] = _read_setup(line, joint.id)
+    _require_no_pairs(line, settings, setups)  # first, as the advice below would set a pair against each other
+    for name, joint in settings.joints.items():
+        with about(f"driver.joints.{name}"):
             _require_fit(joint, setups[name], modes.get(name))
     delays = table.RETURN_DELAY_UNIT_S * sum(table.RETURN_DELAY.decode(setup, 0) for setup in setups.values())
     require_time_for(settings.busy_time() + delays, wanted.rate_hz, "set each servo's Return Delay Time to 0")
@@ -35,13 +38,29 @@ def prepare(line: Line, settings: DynamixelSettings, wanted: Description) -> dic
     return most
 
 
-def _read_setup(line: Line, joint: ServoSettings) -> bytes:
-    if not (replies := line.read(table.SETUP, [joint.id], OPENING_PATIENCE_S)):
+def _read_setup(line: Line, servo: int) -> bytes:
+    if not (replies := line.read(table.SETUP, [servo], OPENING_PATIENCE_S)):
         raise InputError(
-            f"servo {joint.id} does not answer; check its power, wiring, id and baud rate, "
+            f"servo {servo} does not answer; check its power, wiring, id and baud rate, "
             "and that it uses Protocol 2.0 with a Status Return Level above 0"
         )
-    return replies[joint.id].data
+    return replies[servo].data
+
+
+def _require_no_pairs(line: Line, settings: DynamixelSettings, setups: dict[str, bytes]) -> None:
+    """A servo also obeys what is sent to its Secondary ID, without answering, so every servo on the line is asked."""
+    names = {joint.id: name for name, joint in settings.joints.items()}
+    servos = line.find_servos() | names.keys()
+    for servo in sorted(servos):
+        setup = setups[names[servo]] if servo in names else _read_setup(line, servo)
+        leader = table.SECONDARY_ID.decode(setup, table.SETUP.address)
+        if leader in servos - {servo} and (name := names.get(leader, names.get(servo))):
+            raise InputError(
+                f"driver.joints.{name}: servos {leader} and {servo} are paired by Secondary ID, and rtctl drives only "
+                "one servo for each joint. Do not change the Drive Mode or Homing Offset of either while they are "
+                f"paired, or they will push against each other. If servo {leader} can carry the joint alone, set the "
+                f"Secondary ID of servo {servo} to 255, leave its torque off, and name only servo {leader}"
+            )
 
 
 def _require_fit(joint: ServoSettings, setup: bytes, mode: int | None) -> None:

@@ -1,5 +1,6 @@
 """The `[driver]` table of `dynamixel`."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,6 +14,7 @@ from rtctl_safety.errors import InputError
 
 BITS_PER_BYTE = 10
 SYNC_BYTES, STATUS_BYTES = 14, 11  # of a packet, beside what it carries
+UNIT_TOLERANCE = 0.01  # the manual gives each unit as "about" so much
 
 
 class ServoSettings(BusJoint):
@@ -23,7 +25,7 @@ class ServoSettings(BusJoint):
 
     @property
     def torque_per_count(self) -> float:
-        return (self.amps_per_count or 0.0) * (self.torque_per_amp or 0.0)
+        return (table.amps_per_count(self.model) or 0.0) * (self.torque_per_amp or 0.0)
 
 
 class DynamixelSettings(Section):
@@ -50,11 +52,24 @@ def read_settings(commission: Commission) -> DynamixelSettings:
     if kinds not in ({"torque"}, {"position"}):
         raise InputError('driver.kind = "dynamixel" takes either torques or positions')
     for name in (channel.name for channel in commission.wanted.commanded if channel.kind == "torque"):
-        if not table.has(models[joints[name].model], table.GOAL_CURRENT):
-            raise InputError(
-                f'driver.joints.{name}: the {joints[name].model} has no current mode; use mode = "position"'
-            )
-        if not joints[name].torque_per_count:
-            raise InputError(f"driver.joints.{name} needs amps_per_count and torque_per_amp in torque mode")
+        _require_torque_control(f"driver.joints.{name}", joints[name], models[joints[name].model])
     require_time_for(settings.busy_time(), commission.wanted.rate_hz, "lower it, or raise the baud rate")
     return settings.model_copy(update={"joints": joints})
+
+
+def _require_torque_control(key: str, joint: ServoSettings, model_number: int) -> None:
+    amps = table.amps_per_count(joint.model)
+    if not table.has(model_number, table.GOAL_CURRENT):
+        raise InputError(f'{key}: the {joint.model} has no current mode; use mode = "position"')
+    if amps is None:
+        raise InputError(
+            f"{key}: the {joint.model} controls the current from its supply, not that in its winding, so its torque "
+            'is not proportional to the command; use mode = "position"'
+        )
+    if not math.isclose(joint.amps_per_count or amps, amps, rel_tol=UNIT_TOLERANCE):
+        raise InputError(
+            f"{key}.amps_per_count is {joint.amps_per_count:g}, but one count of the {joint.model} is {amps:g} A; "
+            "leave the key out, and check torque_per_amp"
+        )
+    if joint.torque_per_amp is None:
+        raise InputError(f"{key} needs torque_per_amp in torque mode")

@@ -26,6 +26,7 @@ FIRMWARE_VERSION = Item("Firmware Version", 6, 1)
 RETURN_DELAY = Item("Return Delay Time", 9, 1)
 DRIVE_MODE = Item("Drive Mode", 10, 1)
 OPERATING_MODE = Item("Operating Mode", 11, 1)
+SECONDARY_ID = Item("Secondary(Shadow) ID", 12, 1)
 HOMING_OFFSET = Item("Homing Offset", 20, 4)
 CURRENT_LIMIT = Item("Current Limit", 38, 2)
 SHUTDOWN = Item("Shutdown", 63, 1)
@@ -38,8 +39,8 @@ PROFILE_VELOCITY = Item("Profile Velocity", 112, 4)
 GOAL_POSITION = Item("Goal Position", 116, 4)
 PRESENT_POSITION = Item("Present Position", 132, 4)
 
-# Read on each tick. The watchdog rides along because it also shows a reboot, which clears it.
-STATE = Item("state", BUS_WATCHDOG.address, PRESENT_POSITION.address + PRESENT_POSITION.size - BUS_WATCHDOG.address)
+# Read on each tick, as one block. The watchdog also shows a reboot, which clears it.
+STATE = Item("state", TORQUE_ENABLE.address, PRESENT_POSITION.address + PRESENT_POSITION.size - TORQUE_ENABLE.address)
 SETUP = Item("setup", 0, HARDWARE_ERROR.address + 1)
 
 COUNTS_PER_TURN = 4096
@@ -55,6 +56,19 @@ HARDWARE_ERRORS = {
     0x10: "electrical shock",
     0x20: "overload",
 }
+# The unit of Goal Current, by how a model's name begins. The 330 series is left out on purpose: see `amps_per_count`.
+_AMPS_PER_COUNT = {
+    ("XH430-V",): 0.00134,
+    ("XM430", "XH430-W", "XD430", "XW430", "XM540", "XH540", "XD540", "XW540"): 0.00269,
+}
+
+
+def amps_per_count(model: str) -> float | None:
+    """None for a model that does not control the current in its winding, to which torque is proportional.
+
+    The 330 series measures what it draws from the supply. At rest its torque goes with the square root of that.
+    """
+    return next((amps for series, amps in _AMPS_PER_COUNT.items() if model.startswith(series)), None)
 
 
 def known_models() -> dict[str, int]:
