@@ -35,7 +35,7 @@ class Bench:
         (folder / "bench.xml").write_text(xml)
         plant = load_mechanism(folder / "bench.xml", "position" if "<position" in xml else "torque")
         self.model, self.data = plant.model, mujoco.MjData(plant.model)
-        self.effects = joint_effects(JointEffects(**keys), plant, plant.names, self.data)
+        self.effects = joint_effects(JointEffects(**keys), plant, plant.names, self.data.qpos)
         self.body = physics.new_body(plant, self.model, self.data, self.model.opt.timestep, 0.0, 0.0, self.effects)
         self.trains, self._pinned = self.body.drivetrains.rows, pin(self.body)
         physics.set_brake(self._pinned, True)
@@ -196,6 +196,16 @@ def test_a_preset_acts_alike_on_a_joint_a_million_times_as_large(bench, preset, 
 
     assert path(1e-3) == pytest.approx(path(1e3), rel=1e-6)
     assert 0.4 < path(1) / (5 / (LINK + ROTOR) * 0.3**2 / 2) < 0.97
+
+
+@pytest.mark.parametrize("preset", ["geared-arm", "hobby-servo"])
+@pytest.mark.parametrize("frequency", [30, 300])
+def test_a_presets_gear_leaves_a_servo_stable_however_stiff_that_is(bench, preset, frequency):
+    inertia = LINK + ROTOR
+    servo = f'<position joint="{{}}" kp="{inertia * frequency**2}" kv="{inertia * frequency}"/>'
+    linear = dict.fromkeys(("dry_friction", "load_friction", "backlash", "encoder_resolution"), 0.0)
+    rig = bench(axis("hinge", actuator=servo), preset=preset, **linear)
+    assert rig.hold(0.01, 4) == pytest.approx((0.01, 0), abs=1e-6)
 
 
 def test_a_key_overrides_its_preset_on_the_joints_that_it_names(bench):

@@ -9,13 +9,15 @@ import numpy as np
 from rtctl_drivers.mechanism import Mechanism, torque_range
 from rtctl_drivers.section import per_joint
 from rtctl_drivers.sim.drivetrain import DRIVETRAIN, Drivetrains
-from rtctl_drivers.sim.presets import PRESETS, JointSize, joint_size
+from rtctl_drivers.sim.presets import PRESETS, JointSize
 from rtctl_drivers.sim.settings import JointEffects
-from rtctl_safety.compiled import Matrix, Record
+from rtctl_safety.compiled import Matrix, Record, Vector
 from rtctl_safety.errors import InputError
 
 Effects = dict[str, Any]  # one joint's value for each key of `JointEffects`
 
+SLIDE_RADIAN_M = 0.1  # the travel of a slide that stands for a hinge's radian
+TOP_ACCELERATION = 200.0  # rad/s²: a torque limit above this, or none, says nothing about the motor's size
 RIGID = 1e4  # times the stiffness that the joint's inertia has over one step
 OUTPUT_SHARE = 0.01  # of the armature stays with the link, which may have no inertia of its own about the joint
 ROTOR_SHARE = 0.1  # of the link's inertia, for a plant that states no armature
@@ -29,11 +31,11 @@ _IDEAL: Effects = {
 }
 
 
-def joint_effects(keys: JointEffects, plant: Mechanism, sensed: list[str], data: Any) -> list[Effects]:
-    """For each of the plant's joints. Presets are sized at the pose in `data`."""
+def joint_effects(keys: JointEffects, plant: Mechanism, sensed: list[str], pose: Vector) -> list[Effects]:
+    """For each of the plant's joints. Presets are sized in `pose`."""
     presets = dict(zip(plant.driven, per_joint(keys.preset, plant.driven_names, "driver.preset"), strict=True))
     effects = []
-    for joint, size in enumerate(joint_sizes(plant, data)):
+    for joint, size in enumerate(joint_sizes(plant, pose)):
         preset = presets.get(joint)
         effects.append(_defaults(size) | (PRESETS[preset](size) if preset else {}))
     for key in effects[0]:
@@ -47,12 +49,17 @@ def joint_effects(keys: JointEffects, plant: Mechanism, sensed: list[str], data:
     return effects
 
 
-def joint_sizes(plant: Mechanism, data: Any) -> list[JointSize]:
-    model, inertia = plant.model, _inertia(plant.model, data)
-    free, links = 1 / np.diag(np.linalg.inv(inertia)), np.diag(inertia) - (1 - OUTPUT_SHARE) * model.dof_armature
-    limits = {joint: np.abs(_motor_range(plant, joint)).max() for joint in plant.driven}
-    slides = model.jnt_type == int(mujoco.mjtJoint.mjJNT_SLIDE)
-    return [joint_size(limits.get(joint, 0.0), free[joint], links[joint], slides[joint]) for joint in range(model.nv)]
+def joint_sizes(plant: Mechanism, pose: Vector) -> list[JointSize]:
+    model, inertia, sizes = plant.model, _inertia(plant.model, pose), []
+    for joint, mobility in enumerate(np.diag(np.linalg.inv(inertia))):  # while the other joints give way
+        radian = SLIDE_RADIAN_M if plant.measured[joint].unit == "m" else 1.0
+        limit = servo_stiffness = 0.0
+        if joint in plant.driven:
+            limit = max(map(abs, _motor_range(plant, joint)))
+            servo_stiffness = _servo_gains(model, joint)[1]
+        carried = inertia[joint, joint] - (1 - OUTPUT_SHARE) * model.dof_armature[joint]
+        sizes.append(JointSize(min(limit, TOP_ACCELERATION * radian / mobility), carried, servo_stiffness, radian))
+    return sizes
 
 
 def new_drivetrains(plant: Mechanism, model: Any, data: Any, effects: list[Effects] | None) -> Drivetrains:
@@ -60,7 +67,7 @@ def new_drivetrains(plant: Mechanism, model: Any, data: Any, effects: list[Effec
     joints = [joint for joint in plant.driven if effects and not _is_ideal(effects[joint], plant)]
     rows = np.zeros(len(joints), DRIVETRAIN)
     if effects and joints:
-        inertia = _inertia(model, data)
+        inertia = _inertia(model, data.qpos)
         free = 1 / np.diag(np.linalg.inv(inertia))
         for train, joint in zip(rows, joints, strict=True):
             for key in effects[joint].keys() & set(DRIVETRAIN.fields or ()):
@@ -97,9 +104,9 @@ def _is_ideal(effects: Effects, plant: Mechanism) -> bool:
     return all(effects[key] == _IDEAL[key] for key in _IDEAL.keys() - harmless)
 
 
-def _inertia(model: Any, data: Any) -> Matrix:
+def _inertia(model: Any, pose: Vector) -> Matrix:
     posed, inertia = mujoco.MjData(model), np.zeros((model.nv, model.nv))
-    posed.qpos[:] = data.qpos
+    posed.qpos[:] = pose
     mujoco.mj_fwdPosition(model, posed)
     mujoco.mj_fullM(model, posed, inertia)
     return inertia
@@ -107,6 +114,13 @@ def _inertia(model: Any, data: Any) -> Matrix:
 
 def _actuator(model: Any, joint: int) -> int:
     return list(model.actuator_trnid[:, 0]).index(joint)
+
+
+def _servo_gains(model: Any, joint: int) -> Vector:
+    """Bias, kp and kv, which are zero for a motor."""
+    actuator = _actuator(model, joint)
+    is_servo = model.actuator_biastype[actuator] == int(mujoco.mjtBias.mjBIAS_AFFINE)
+    return model.actuator_biasprm[actuator, :3] * (1, -1, -1) * is_servo
 
 
 def _motor_range(plant: Mechanism, joint: int) -> tuple[float, float]:
@@ -120,8 +134,7 @@ def _take_motor(train: Record, plant: Mechanism, model: Any) -> None:
     actuator = _actuator(model, train.joint)
     train.control, train.activation = model.actuator_ctrladr[actuator], model.actuator_actadr[actuator]
     train.gain, (train.lower, train.upper) = model.actuator_gainprm[actuator, 0], _motor_range(plant, train.joint)
-    if model.actuator_biastype[actuator] == int(mujoco.mjtBias.mjBIAS_AFFINE):
-        train.bias, train.kp, train.kv = model.actuator_biasprm[actuator, :3] * (1, -1, -1)
+    train.bias, train.kp, train.kv = _servo_gains(model, train.joint)
     model.actuator_gainprm[actuator] = model.actuator_biasprm[actuator] = 0
 
 

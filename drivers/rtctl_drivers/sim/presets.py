@@ -4,30 +4,25 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-SLIDE_RADIAN_M = 0.1  # the travel of a slide that stands for a hinge's radian
-TOP_ACCELERATION = 200.0  # rad/s²: a torque limit above this, or none, says nothing about the motor's size
+SERVO_MARGIN = 6.0  # a servo whose encoder lies beyond a gear is unstable once it is about as stiff as the gear
 
 
 class JointSize(NamedTuple):
     torque: float
     inertia: float  # of all that the gear carries
+    servo_stiffness: float  # 0 in torque mode
     radian: float  # in the joint's unit
 
 
-def joint_size(torque_limit: float, free_inertia: float, link_inertia: float, is_slide: bool) -> JointSize:
-    """`free_inertia` is what the motor feels while the other joints give way."""
-    radian = SLIDE_RADIAN_M if is_slide else 1.0
-    return JointSize(min(torque_limit, free_inertia * TOP_ACCELERATION * radian), link_inertia, radian)
-
-
 def _stiffness(size: JointSize, twist: float, lowest_hz: float) -> float:
-    """Twists by `twist` radians at full torque, unless the link would then ring below `lowest_hz`."""
-    return max(size.torque / (twist * size.radian), size.inertia * (math.tau * lowest_hz) ** 2)
+    """Gives `twist` radians at full torque, or less if the link would ring below `lowest_hz` or its servo shake."""
+    ringing = size.inertia * (math.tau * lowest_hz) ** 2
+    return max(size.torque / (twist * size.radian), ringing, SERVO_MARGIN * size.servo_stiffness)
 
 
 def _geared_arm(size: JointSize) -> dict[str, Any]:
     """A 100:1 strain-wave gear, whose ripple comes twice in each turn of the motor, and a 19-bit encoder."""
-    torque, _, radian = size
+    torque, radian = size.torque, size.radian
     return {
         "dry_friction": 0.02 * torque,
         "viscous_friction": 0.015 * torque / radian,
@@ -47,7 +42,7 @@ def _geared_arm(size: JointSize) -> dict[str, Any]:
 
 def _hobby_servo(size: JointSize) -> dict[str, Any]:
     """Spur gears with a third of a degree of play, and a 12-bit encoder on the horn."""
-    torque, _, radian = size
+    torque, radian = size.torque, size.radian
     return {
         "dry_friction": 0.02 * torque,
         "viscous_friction": 0.02 * torque / radian,
@@ -66,7 +61,7 @@ def _hobby_servo(size: JointSize) -> dict[str, Any]:
 
 def _ball_screw(size: JointSize) -> dict[str, Any]:
     """On a slide: a preloaded screw with a lead of 10 mm, and a 17-bit encoder on its motor."""
-    torque, _, radian = size
+    torque, radian = size.torque, size.radian
     lead = 0.1 * radian
     return {
         "dry_friction": 0.04 * torque,
@@ -89,7 +84,7 @@ def _ball_screw(size: JointSize) -> dict[str, Any]:
 
 def _linear_motor(size: JointSize) -> dict[str, Any]:
     """On a slide: an iron-core motor with a pole pitch of 16 mm, rolling guides, and a scale that reads 10 nm."""
-    torque, _, radian = size
+    torque, radian = size.torque, size.radian
     return {
         "dry_friction": 0.005 * torque,
         "viscous_friction": 0.002 * torque / radian,

@@ -70,7 +70,7 @@ class Simulator(Driver):
         self.data = mujoco.MjData(self.model)
         self.data.qpos[self._sensed] = self._pose
         names = [self._mechanism.names[joint] for joint in self._sensed]
-        effects = joint_effects(settings, self._mechanism, names, self.data)
+        effects = joint_effects(settings, self._mechanism, names, self.data.qpos)
         delays = settings.command_delay_s, settings.torque_lag_s
         body = physics.new_body(self._mechanism, self.model, self.data, period, *delays, effects)
         body.head.has_brake = settings.brake
