@@ -31,13 +31,13 @@ def calmed(nominal: Model, evidence: list[Evidence]) -> list[Evidence]:
 
     Such a fit fails on smoother data. So the smoothing grows until a fit holds there too.
     """
-    fit = _plain_fit(nominal, evidence)
+    fit = plain_fit(nominal, evidence)
     for _ in range(WIDENINGS if (fit.scatter > ROUGH * fit.forces).any() else 0):
         wider = [gather(part.log, part.usable.size + 1, WIDER * part.width, sticking=True) for part in evidence]
         if min(part.usable.sum() for part in wider) < MIN_EQUATIONS:
             break
         wider = [part.unblurred(fit.model("narrow")) for part in wider]
-        rival = _plain_fit(nominal, wider)
+        rival = plain_fit(nominal, wider)
         narrow, wide = (_error(rival, one) for one in (fit, rival))
         if narrow < INCONSISTENT * wide:
             break
@@ -54,7 +54,7 @@ def require_right_signs(nominal: Model, evidence: list[Evidence]) -> None:
     if not opposed.any() or not all(part.log.are_forces for part in evidence):
         return
     turned = [replace(part, commands=np.where(opposed, -part.commands, part.commands)) for part in evidence]
-    fits = [_plain_fit(nominal, one) for one in (turned, evidence)]
+    fits = [plain_fit(nominal, one) for one in (turned, evidence)]
     errors = [np.linalg.norm(fit.equations.by_joint(fit.residuals(), fit.clear)[opposed]) for fit in fits]
     if errors[0] < REVERSED * errors[1]:
         names = ", ".join(np.array(nominal.mechanism.names)[opposed])
@@ -86,7 +86,7 @@ def require_related(fit: Fit) -> None:
         )
 
 
-def _plain_fit(nominal: Model, evidence: list[Evidence]) -> Fit:
+def plain_fit(nominal: Model, evidence: list[Evidence]) -> Fit:
     return Contender(Candidate(), nominal, evidence, np.arange(len(evidence))).fit()
 
 

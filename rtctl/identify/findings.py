@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rtctl.identify.columns import require_live_efforts, require_right_order
 from rtctl.identify.comparison import LEAST_VOTES, Standing, judge, table
 from rtctl.identify.conditioning import calmed, require_carried_weight, require_right_signs, unblurred
 from rtctl.identify.contender import Contender
@@ -30,7 +31,13 @@ HELD_OUT_EVERY = 4
 class Findings:
     def __init__(self, nominal: Model, takes: Sequence[Take], inquiry: Inquiry) -> None:
         self.nominal, self.takes, self._inquiry, self._groups = nominal, takes, inquiry, _groups(takes, inquiry)
-        self.evidence = unblurred(nominal, gather_all(takes))
+        evidence = gather_all(takes)
+        for take, part in zip(takes, evidence, strict=True):
+            if take.is_outside:
+                with about(take.name):
+                    require_right_order(nominal, part)
+                    require_live_efforts(nominal, part)
+        self.evidence = unblurred(nominal, evidence)
         with about(takes[0].name):
             require_right_signs(nominal, self.evidence)
             require_carried_weight(nominal, self.evidence)

@@ -12,6 +12,7 @@ from rtctl.config.experiment import Experiment
 from rtctl.learn.filters import resample
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
+from rtctl.logbook.imported import is_imported
 from rtctl.model.dynamics import Model
 from rtctl.model.evidence import Evidence, Log, gather
 from rtctl.model.fitting import MIN_EQUATIONS
@@ -37,6 +38,7 @@ class Take(NamedTuple):
     log: Log
     motion: str | None = None
     participant: str | None = None
+    is_outside: bool = False  # another system logged it, so its columns may be wrong
 
 
 def take_of_file(experiment: Experiment, model: Model, path: Path, **options: Any) -> Take:
@@ -50,7 +52,7 @@ def take_of_file(experiment: Experiment, model: Model, path: Path, **options: An
                 f"{path}: the effort of {motor.name} reaches {usual:.3g}, and its motor gives {most:.3g} {motor.unit}; "
                 "check the effort's unit"
             )
-    return Take(str(path), even_log(found))
+    return Take(str(path), even_log(found), is_outside=True)
 
 
 def takes_of_logbook(experiment: Experiment, model: Model, book: Logbook, first: int = 0) -> list[Take]:
@@ -62,7 +64,12 @@ def takes_of_logbook(experiment: Experiment, model: Model, book: Logbook, first:
         raise InputError(f"{book.folder}: its joints are {', '.join(names)}, which are not the model's")
     labels = known["reference.file"], known.get("participant.id")
     return [
-        Take(f"{book.folder}, trial {trial.index}", even_log(_of_trial(model, book, trial)), *labels)
+        Take(
+            f"{book.folder}, trial {trial.index}",
+            even_log(_of_trial(model, book, trial)),
+            *labels,
+            is_imported(trial.file),
+        )
         for trial in book.trials(first)
         if trial.valid
     ]

@@ -231,12 +231,42 @@ def test_a_servo_is_fitted_from_its_targets(tmp_path):
         (lambda t, q, u: (1000 * t, q, u), "the time's unit"),
         (lambda t, q, u: (t, q, 1000 * u), "the effort's unit"),
         (lambda t, q, u: (t, q, np.random.default_rng(0).normal(0, 3, u.shape)), "do not explain"),
+        (lambda t, q, u: (t, q, u[:, ::-1]), "swapped.*the effort of shoulder in the column of elbow"),
+        (lambda t, q, u: (t, q[:, ::-1], u), "swapped.*the position of shoulder in the column of elbow"),
+        (lambda t, q, u: (t, q[:, ::-1], u[:, ::-1]), "swapped.*the position of shoulder.*the effort of shoulder"),
+        (lambda t, q, u: (t, np.c_[q[:, 0], u[:, 1]], np.c_[u[:, 0], q[:, 1]]), "do not explain|hardly changes"),
+        (lambda t, q, u: (t, q, u * [0, 1]), "effort of shoulder hardly changes"),
     ],
 )
 def test_a_log_that_cannot_be_fitted_is_refused_and_nothing_is_written(experiment, recorded, tmp_path, spoil, message):
     with pytest.raises(rtctl.InputError, match=rf"log\.csv.*({message})"):
         fit(experiment, *spoil(*recorded))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["log.csv", "rig"]
+
+
+@pytest.mark.parametrize("joint", [0, 1])
+@pytest.mark.parametrize(
+    "dead",
+    [
+        lambda u: 0 * u,
+        lambda u: np.random.default_rng(0).normal(0.3, 0.02, u.shape),
+        lambda u: np.append(u[:900], np.full(len(u) - 900, u[900])),
+        lambda u: u * (np.abs(np.arange(len(u)) - 700) > 150),
+    ],
+    ids=["zero", "noise", "frozen", "dropped out"],
+)
+def test_one_dead_torque_sensor_is_refused_in_any_log(experiment, recorded, tmp_path, joint, dead):
+    times, positions, efforts = recorded[0], recorded[1], recorded[2].copy()
+    good = write_log(tmp_path / "good.csv", *recorded, kind="torque")
+    efforts[:, joint] = dead(efforts[:, joint])
+    bad = write_log(tmp_path / "bad.csv", times, positions, efforts, kind="torque")
+    with pytest.raises(rtctl.InputError, match=rf"bad\.csv: the effort of {NAMES[joint]} hardly changes"):
+        rtctl.identify_model(experiment, logs=[good, bad])
+
+
+def test_a_motor_that_was_off_is_no_dead_sensor(experiment):
+    plant = PLANT.replace('"0.15"', '"0.02"')
+    assert force_gap(fit(experiment, *simulate(plant, motors=[1, 0]))[1], mujoco.MjModel.from_xml_string(plant)) < 0.1
 
 
 def test_no_input_is_overwritten_or_counted_twice(experiment, recorded, tmp_path):
