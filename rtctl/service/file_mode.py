@@ -10,10 +10,11 @@ from rtctl.analysis.output import write_columns, writing
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook, storage_errors
 from rtctl.logbook.entries import Decision, Trial
-from rtctl.logbook.folder import digest
 from rtctl.logbook.imported import Columns, motion_error, write_imported
 from rtctl.plan.planner import Planned
 from rtctl.service.assess import why_gapped
+from rtctl.service.log_checks import log_fault
+from rtctl.service.repeated_logs import require_new
 from rtctl.service.study import Study
 from rtctl.service.trial_log import read_log
 from rtctl_safety.compiled import Matrix
@@ -53,12 +54,13 @@ def import_trial(
         with about(experiment):
             study.learner.require_fitting(outcome)
         columns = read_log(planned, study.active_table(), Path(log), start_s, **read_options)
-        _require_new(study.book, Path(log))
+        if study.book is not None:
+            require_new(study.book, Path(log), columns)
         if out is not None:
             path = stack.enter_context(writing(Path(out), Path(logbook)))
             path.touch()
         trial = _keep(study.open_for_writing(), planned, columns, Path(log))
-        decision = study.learn_from(trial, outcome, None) if trial.valid else None
+        decision = study.learn_from(trial, outcome, None) if trial.valid else study.retreat_if_to_blame(trial)
         if out is not None:
             write_columns(path, command_columns(study.planned, study.active_table()))
         return trial, decision
@@ -80,18 +82,12 @@ def command_columns(planned: Planned, table: Matrix) -> Columns:
     return columns
 
 
-def _require_new(book: Logbook | None, log: Path) -> None:
-    """Learning twice from one log would correct an error that is gone."""
-    given = digest(log) if log.is_file() else None
-    for entry in book.files() if book else ():
-        if entry.sha256 == given:
-            raise InputError(f"{log}: it was imported before, as {entry.path}; run the active command and log it anew")
-
-
 def _keep(book: Logbook, planned: Planned, columns: Columns, log: Path) -> Trial:
     index, step = book.next_trial(), planned.cycle.step
     gap = max(0.0, round(float(np.diff(columns["time_s"]).max()) - step, 9))
     reason, metrics = why_gapped(gap, step), {"imported_from": log.name, "longest_gap_s": gap}
+    if reason is None and (found := log_fault(planned, columns)):
+        reason, metrics["fault"] = f"fault: {found[1]}", found[0].name.lower()
     error = motion_error(columns, planned.names)
     with storage_errors(book.folder):
         entries = write_imported(book.folder, index, columns, log)

@@ -133,7 +133,7 @@ def _require_near(planned: Planned, recording: Recording, rows: Vector, errors: 
     for row, joint in np.argwhere(np.abs(errors) > limits):
         raise InputError(
             f"{recording.place(rows[row])}: {planned.names[joint]} is {errors[row, joint]:.3g} from the reference "
-            f"(limits.tracking_error is {limits[joint]:.3g}); check the log's clock and its units, "
+            f"(limits.tracking_error is {limits[joint]:.3g}); check the encoder, the log's clock and its units, "
             "which are SI unless a column's title names another"
         )
 
