@@ -43,7 +43,7 @@ def demo(
     from rtctl.config.examples import example
 
     logbook = logbook or Path("logbooks", f"demo-{datetime.now():%Y%m%d-%H%M%S}")
-    name, usual = ("ankle/walk.toml", 30) if wearable else ("arm7/swing.toml", 6)
+    name, usual = ("ankle/walk.toml", 30) if wearable else ("arm7/demo.toml", 6)
     if console:
         if trials is not None or lockstep or json:
             raise InputError("--console takes no --trials, --lockstep or --json: the page runs trials, in real time")
