@@ -1,3 +1,5 @@
+import tomllib
+
 import numpy as np
 import pytest
 from matplotlib.image import imread
@@ -5,7 +7,9 @@ from matplotlib.image import imread
 import rtctl
 from rtctl.cli import main
 from rtctl_drivers.mechanism import load_mechanism
+from tests.plan.test_models import URDF
 from tests.rigs import arm, swing, write_experiment, write_motion
+from tools.random_plants import FAMILIES, random_rig
 
 SERVO = '<position joint="{}" kp="200" kv="8" forcerange="-20 20"/>'
 FINGERS = "".join(
@@ -31,6 +35,31 @@ def test_what_init_writes_passes_the_check_from_any_folder(tmp_path, mode):
     assert rtctl.check(out)["motion_s"] == pytest.approx(0.6)
     with pytest.raises(rtctl.InputError, match="exists already"):
         rtctl.init(folder / "model.xml", folder / "motion.csv", out)
+
+
+@pytest.mark.parametrize("seed", range(len(FAMILIES)))
+def test_a_first_trial_has_an_error_to_learn_from_well_inside_the_suggested_limit(tmp_path, seed):
+    mode, out = random_rig(seed, tmp_path).mode, tmp_path / "new.toml"
+    rtctl.init(tmp_path / "model.xml", tmp_path / "motion.csv", out, mode)
+    (first,) = rtctl.run(out, tmp_path / "book", 1, in_process=True)
+    limit, table = tomllib.loads(out.read_text())["limits"]["tracking_error"], rtctl.trial_table(tmp_path / "book", 0)
+    for name in load_mechanism(tmp_path / "model.xml", mode).names:
+        peak = np.abs(table[f"{name}.position"] - table[f"{name}.reference"]).max()
+        assert 2 * peak < (limit[name] if isinstance(limit, dict) else limit) < 50 * peak
+    out.write_text(out.read_text().replace("\npreset", "\n# preset"))
+    assert rtctl.run(out, tmp_path / "ideal", 1, in_process=True)[0].rms_error != pytest.approx(
+        first.rms_error, rel=0.05
+    )
+
+
+@pytest.mark.parametrize("start", ["", "\n", "\ufeff"])
+@pytest.mark.parametrize(("stated", "taken"), [("9", 9.0), ("2.5e0", 2.5), ("0", None), ("inf", None)])
+def test_a_urdfs_velocity_limit_is_taken_or_asked_for(tmp_path, start, stated, taken):
+    write_experiment(tmp_path)
+    urdf, out = tmp_path / "robot.urdf", tmp_path / "new.toml"
+    urdf.write_text(start + URDF.format("").replace('velocity="9"', f'velocity="{stated}"'), encoding="utf-8")
+    assert rtctl.init(urdf, tmp_path / "motion.csv", out) == ([] if taken else ["limits.velocity for shoulder"])
+    assert tomllib.loads(out.read_text())["limits"].get("velocity") == taken
 
 
 def test_a_guessed_column_moves_nothing_until_it_is_confirmed(tmp_path):
