@@ -29,17 +29,17 @@ if TYPE_CHECKING:
     from rtctl.replay.exact import replay_logbook as replay_logbook
     from rtctl.replay.open_loop import open_loop as open_loop
     from rtctl.replay.what_if import what_if as what_if
+    from rtctl.service.device_record import reset as reset
     from rtctl.service.driver_check import check_driver as check_driver
     from rtctl.service.file_mode import export_command as export_command
     from rtctl.service.file_mode import import_trial as import_trial
     from rtctl.service.policy_file import export_policy as export_policy
     from rtctl.service.policy_file import import_policy as import_policy
-    from rtctl.service.rollback import reset as reset
     from rtctl.service.rollback import rollback as rollback
     from rtctl.service.runs import check as check
     from rtctl.service.runs import run as run
     from rtctl.service.session import Session as Session
-    from rtctl.service.wearable import WearableSession as WearableSession
+    from rtctl.service.session import WearableSession as WearableSession
     from rtctl_safety.errors import InputError as InputError
     from rtctl_safety.errors import RunError as RunError
 
@@ -49,7 +49,7 @@ _HOMES = {
     "InputError": "rtctl_safety.errors",
     "RunError": "rtctl_safety.errors",
     "Session": "rtctl.service.session",
-    "WearableSession": "rtctl.service.wearable",
+    "WearableSession": "rtctl.service.session",
     "check": "rtctl.service.runs",
     "check_driver": "rtctl.service.driver_check",
     "compare": "rtctl.analysis.compare",
@@ -74,7 +74,7 @@ _HOMES = {
     "repetitions": "rtctl.analysis.repetitions",
     "replay_logbook": "rtctl.replay.exact",
     "report": "rtctl.analysis.report.page",
-    "reset": "rtctl.service.rollback",
+    "reset": "rtctl.service.device_record",
     "rollback": "rtctl.service.rollback",
     "run": "rtctl.service.runs",
     "run_campaign": "rtctl.campaign.runner",

@@ -34,11 +34,20 @@ def ledgers(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def devices(tmp_path_factory, monkeypatch):
+    """Each test's hardware starts cold and unlatched."""
+    folder = tmp_path_factory.getbasetemp() / f"devices-{uuid.uuid4().hex}"
+    monkeypatch.setenv("RTCTL_DEVICES", str(folder))
+    return folder
+
+
 @pytest.fixture(autouse=True, scope="session")
 def own_rigs_only():
     """A test's `rtctl stop` must not reach a rig that the same user is running. The path is short, for sockets."""
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, pytest.MonkeyPatch.context() as patch:
         patch.setenv("RTCTL_RUNTIME", folder)
+        patch.setenv("RTCTL_DEVICES", f"{folder}/devices")  # for fixtures that outlast a test
         yield
 
 

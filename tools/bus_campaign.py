@@ -92,7 +92,8 @@ def survive(blow: str, experiment: Path, emulator: Emulator, holds: bool) -> boo
 
 def run_case(example: str, case: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
-        experiment, emulator = emulate(example, Path(folder))
+        os.environ["RTCTL_DEVICES"] = str(Path(folder, "devices"))
+        experiment, emulator = emulate(example, Path(folder), {"learning.ask_before_update": False})
         with emulator:
             with contextlib.suppress(PermissionError):  # a real device does not wait for this computer's scheduler
                 for thread in (0, emulator.thread_id):  # both, as they share the interpreter's lock

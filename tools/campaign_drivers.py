@@ -1,4 +1,4 @@
-"""Simulators that keep a diary of the true plant, which outlives any kill. One of them claims to be hardware."""
+"""Simulators that keep a diary of the true plant, which outlives any kill. Some claim to be hardware."""
 
 import os
 from dataclasses import replace
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from rtctl_drivers.driver import Commission, Description
 from rtctl_drivers.sim.simulator import Simulator
+from rtctl_drivers.sim.wearable import Wearable
 from rtctl_safety.compiled import Vector
 
 DIARY = "diary.bin"  # beside the experiment
@@ -32,12 +33,20 @@ class Bench(Witness):
         return replace(super().describe(), simulated=False)
 
 
+class Worn(Wearable):
+    def __init__(self, commission: Commission) -> None:
+        super().__init__(replace(commission, settings=commission.settings | {"kind": "sim-ankle"}))
+
+    def describe(self) -> Description:
+        return replace(super().describe(), simulated=False)
+
+
 def install(folder: Path) -> str:
-    """Returns a PYTHONPATH under which the driver kinds `witness` and `bench` exist."""
+    """Returns a PYTHONPATH under which the driver kinds `witness`, `bench` and `worn` exist."""
     info = folder / "campaign_drivers-1.dist-info"
     info.mkdir(parents=True, exist_ok=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: campaign-drivers\nVersion: 1\n")
-    kinds = [f"{kind.__name__.lower()} = {__name__}:{kind.__name__}" for kind in (Witness, Bench)]
+    kinds = [f"{kind.__name__.lower()} = {__name__}:{kind.__name__}" for kind in (Witness, Bench, Worn)]
     (info / "entry_points.txt").write_text("\n".join(["[rtctl.drivers]", *kinds]))
     return os.pathsep.join(filter(None, [str(folder), str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
 

@@ -60,6 +60,7 @@ class Bench:
         for key in ("model", "reference"):
             table[key]["file"] = str(source.parent / table[key]["file"])
         table["driver"] |= {"address": "127.0.0.1", "realtime_kernel": False}
+        table.setdefault("learning", {})["ask_before_update"] = False
         if within_us:
             table["driver"]["answer_within_s"] = within_us / 1e6
         self.experiment.write_text(tomli_w.dumps(table))
@@ -138,6 +139,7 @@ def open_bench(chosen: argparse.Namespace) -> Iterator[Bench]:
         Path(folder, "server.log").open("w") as log,
         socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(ETH_P_IP)) as tap,
     ):
+        os.environ["RTCTL_DEVICES"] = str(Path(folder, "devices"))
         tap.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 29)
         tap.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         server = subprocess.Popen(

@@ -49,7 +49,7 @@ class Chain:
     """One logbook and the runs on it."""
 
     def __init__(self, folder: Path, lockstep: bool) -> None:
-        keys = {"driver.kind": "witness" if lockstep else "bench", "limits.continuous_torque": 19}
+        keys: dict[str, Any] = {"driver.kind": "witness" if lockstep else "bench", "limits.continuous_torque": 19}
         keys["limits.tracking_error"] = 0.5
         self.experiment = write_experiment(folder, keys)
         self.folder, self.logbook, self.lockstep = folder, folder / "logbook", lockstep
@@ -192,6 +192,7 @@ def main() -> int:
     random, failures, slowest = np.random.default_rng(options.seed), 0, 0.0
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PYTHONPATH"] = install(Path(scratch))
+        os.environ["RTCTL_DEVICES"] = str(Path(scratch, "devices"))
         sys.path.append(scratch)
         rtctl.run(write_experiment(Path(scratch, "warm")), Path(scratch, "warm/logbook"), 1, in_process=True)
         for first in range(0, options.cases, CHAIN):

@@ -8,7 +8,6 @@ from rtctl.api.requests import Request
 from rtctl.api.telemetry import Telemetry
 from rtctl.api.work import Work
 from rtctl.service.connection import ARMED
-from rtctl.service.session import Session
 from rtctl_safety.compiled import Records
 from rtctl_safety.errors import InputError, RunError
 
@@ -20,11 +19,9 @@ class Desk:
         self._work, self._live, self.patience_s = work, work.session.live, patience_s
         self._holder: str | None = None
         self._heard = 0.0
-        session, setup = work.session, self._live.setup
-        paced = not isinstance(session, Session) or session.planned.experiment.phase.source != "time"
-        self._has_person = paced or work.visit is not None
-        self.telemetry = Telemetry(setup.limits, list(setup.signal_names), self._live.recorder.last)
-        self._live.recorder.subscriber = self._follow
+        setup = self._live.setup
+        self.telemetry = Telemetry(setup.limits, list(setup.signal_names), self._live.last)
+        self._live.watchers.append(self._follow)
 
     def hear(self, request: Request) -> None:
         """A request that was held up on its way does not show that anyone is still there."""
@@ -59,16 +56,16 @@ class Desk:
         return {
             "activity": work.activity,  # first: once it is over, all that follows shows its result
             "mode": live.mode.name.lower(),
-            "fault": live.fault or (str(live.recorder.failure) if live.recorder.failure else None),
+            "fault": live.fault or (str(live.failure) if live.failure else None),
             "question": work.question,
             "message": work.message,
             "done": work.done,
             "wanted": work.wanted,
             "paused": work.paused.is_set(),
-            "review": work.review,
+            "review": work.session.must_ask or work.session.ask_first,
             "controller": self._holder,
             "refusals": refusals(work),
-            "health": self.telemetry.health(),
+            "health": self.telemetry.health() | {"stop_tested": not live.awaits_stop_test},
             "visit": work.visit.summary() if work.visit else None,
         }
 
@@ -82,7 +79,7 @@ class Desk:
             case "pause":
                 work.pause()
             case "review":
-                work.review = request.on
+                session.ask_first = request.on
             case "rollback":
                 work.begin("rolling back", lambda: session.rollback(request.command))
             case "promote":
@@ -109,7 +106,7 @@ class Desk:
 
     def _release(self, why: str) -> None:
         work, self._holder = self._work, None
-        if self._has_person and (work.activity or self._live.mode in ARMED):
+        if work.session.task.has_person and (work.activity or self._live.mode in ARMED):
             work.halt()
             work.message = f"{why}, so the rig was stopped"
         elif work.wanted:

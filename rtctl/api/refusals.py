@@ -1,7 +1,6 @@
 """Why a control cannot be used now. The page shows the same words that a request would get."""
 
 from rtctl.api.work import Work
-from rtctl.service.wearable import WearableSession
 from rtctl_safety.modes import Mode
 
 CONTROLS = ("arm", "run", "pause", "approve", "reject", "outcome", "review", "rollback", "promote", "reset")
@@ -9,9 +8,9 @@ CONTROLS = ("arm", "run", "pause", "approve", "reject", "outcome", "review", "ro
 
 def refusals(work: Work) -> dict[str, str | None]:
     live, asked = work.session.live, (work.question or {}).get("kind")
-    mode, worn = live.mode, isinstance(work.session, WearableSession)
+    mode, worn = live.mode, not work.session.task.holds_between_trials
     busy = _first(
-        (live.recorder.failure, "The rig is lost: restart"),
+        (live.failure, "The rig is lost: restart"),
         (asked == "update", "An update is waiting"),
         (asked == "outcome", "An outcome is needed"),
         (work.activity, f"Busy {work.activity}"),
@@ -27,7 +26,7 @@ def refusals(work: Work) -> dict[str, str | None]:
         "approve": no_update,
         "reject": no_update,
         "outcome": _first((asked != "outcome", "No outcome is needed")),
-        "review": _first((worn, "No time between cycles"), (work.must_review, "Required on this hardware")),
+        "review": _first((worn, "No time between cycles"), (work.session.must_ask, "Required on this hardware")),
         "rollback": busy,
         "promote": busy,
         "reset": _first((not live.fault, "There is no fault")) or busy,

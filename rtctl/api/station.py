@@ -9,11 +9,9 @@ from rtctl.api.archive import Archive
 from rtctl.api.desk import Desk
 from rtctl.api.server import serving
 from rtctl.api.work import POLL_S, Work
-from rtctl.config.experiment import is_continuous
 from rtctl.gateway.address import reader_address, rig_address
 from rtctl.service.companions import gateway
 from rtctl.service.session import Session
-from rtctl.service.wearable import WearableSession
 from rtctl_safety.errors import InputError
 
 PATIENCE_S = (0.5, 10.0)
@@ -30,8 +28,7 @@ class Station:
         with ExitStack() as stack:
             desk = None
             if experiment:
-                kind = WearableSession if is_continuous(experiment) else Session
-                session: Any = kind(experiment, logbook, seed=seed, listener=self._notice, on_stop="serve")
+                session = Session(experiment, logbook, seed=seed, listener=self._notice, on_stop="serve")
                 self._work = Work(stack.enter_context(session))
                 desk, self._check_gateway = Desk(self._work, patience_s), session.connection.require_not_stopped
             self._server = stack.enter_context(serving(Archive(logbook), desk, self.address))

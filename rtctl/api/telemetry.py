@@ -10,7 +10,6 @@ from rtctl.service.connection import ARMED
 from rtctl_drivers.frames import Drive
 from rtctl_safety.compiled import Matrix, Records
 from rtctl_safety.limits import Limits
-from rtctl_safety.signals import StopTest
 
 FRAME_S = 0.02
 POINTS_HZ = 200
@@ -75,6 +74,5 @@ class Telemetry:
             "skipped_ticks": self._skipped,
             "heat": float(self._last["trace"]["heat"]),
             "limited": bool(self._last["trace"]["limited"]),
-            "stop_tested": bool(head["stop_test"] == StopTest.PASSED),
             "signals": dict(zip(self._signal_names, fresh.tolist(), strict=True)),
         }

@@ -17,13 +17,12 @@ def rtctl_rig(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[...
     import rtctl
     from rtctl.campaign.variant import make_variant
     from rtctl.config.examples import example
-    from rtctl.config.experiment import is_continuous, read_table
+    from rtctl.config.experiment import read_table
 
     def open_rig(experiment: str | Path | None = None, changes: dict[str, Any] | None = None, seed: int = 0) -> Any:
         original, folder = Path(experiment or example("arm7/swing.toml")), tmp_path_factory.mktemp("rig")
         path = make_variant(read_table(original), original.absolute().parent, changes or {}).write(folder)
-        kind: Any = rtctl.WearableSession if is_continuous(path) else rtctl.Session
-        return sessions.enter_context(kind(path, folder / "logbook", in_process=True, seed=seed))
+        return sessions.enter_context(rtctl.Session(path, folder / "logbook", in_process=True, seed=seed))
 
     with ExitStack() as sessions:
         yield open_rig

@@ -89,12 +89,12 @@ def commission(experiment: Path, *, logbook: Path, armed: bool = False, json: bo
         Print the findings as JSON.
     """
     from rtctl.cli.progress import Progress
-    from rtctl.service.arming import operator_consent
     from rtctl.service.interrupts import end_on_signals
+    from rtctl.service.operator import Operator
 
     end_on_signals()
     with Progress(lines_to_stderr=True) as progress:
-        admit = operator_consent(armed, progress.operator)
+        admit = Operator(progress.operator, armed).admit
         listener = lambda event: None if event["event"] == "run started" else progress(event)  # noqa: E731
         with rtctl.Session(experiment, logbook, listener=listener, admit=admit) as session:
             found = session.commission()

@@ -4,11 +4,14 @@ import functools
 import sys
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import rtctl
 from rtctl.cli.console import console as serve_console
 from rtctl.cli.output import print_json
 from rtctl_safety.errors import InputError
+
+UNASKED = "The update was not applied, as there is no terminal to ask at. See learning.ask_before_update."
 
 
 def demo(
@@ -128,7 +131,7 @@ def run(
     warm_start
         A logbook of the same rig, whose fitted model gives the first command.
     armed
-        Arm real hardware without asking.
+        Arm real hardware without asking. It answers no other question: with no terminal, those are a no.
     json
         Print the logbook's status as JSON at the end.
     """
@@ -140,6 +143,12 @@ def run(
     outcome = outcome_size(experiment)
     with Progress(lines_to_stderr=json) as progress:
         measure = functools.partial(progress.ask_outcome, count=outcome) if outcome and progress.operator else None
+
+        def listen(event: dict[str, Any]) -> None:
+            progress(event)
+            if event["event"] == "decision" and event["kind"] == "declined" and not progress.operator:
+                print(UNASKED, file=sys.stderr)
+
         rtctl.run(
             experiment,
             logbook,
@@ -150,7 +159,7 @@ def run(
             armed=armed,
             ask=progress.operator,
             measure_outcome=measure,
-            listener=progress,
+            listener=listen,
             on_stop="interrupt",
         )
     if json:

@@ -11,7 +11,7 @@ from rtctl.config.continuous import ContinuousExperiment, TorqueProfile
 from rtctl.continuous.feedback import CHANNELS, LegDesign, observer_design, plain_design
 from rtctl.continuous.limits import build_limits
 from rtctl.control.circular import SHORTEST
-from rtctl.control.plan import Plan, new_plan
+from rtctl.control.plan import Grip, Plan, new_plan
 from rtctl.control.wiring import PACER, Source, Wiring, timed_wiring
 from rtctl.motion import read_recording
 from rtctl.plan.setup import Setup
@@ -100,6 +100,15 @@ class Gait:
         plan.inputs["feedforward"] = table
         plan.head.legs, plan.head.command = sum(1 << leg for leg in legs), command
         plan.head.level, plan.head.credit = level, credit
+        return plan
+
+    def probe(self, leg: int, level: float) -> Plan:
+        """For commissioning: one cycle of the baseline, by the clock, at `level` on that leg and zero on the rest."""
+        plan, levels = self.plan(self.baseline, -1, [], 0.0, 0), level * (np.arange(len(self.gates)) == leg)
+        plan = plan._replace(targets=plan.targets.copy())
+        plan.targets["value"] *= np.repeat(levels, CHANNELS)
+        plan.inputs["feedforward"] = plan.inputs["support"] = levels * self.baseline
+        plan.head.loose = Grip.WARY
         return plan
 
     @cached_property

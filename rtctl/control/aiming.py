@@ -92,9 +92,10 @@ def _scale_to_tempo(controller: Controller) -> None:
 
 @kernel_part
 def _aim_legs(controller: Controller, plan: Plan) -> bool:
-    """Arming is a move that only fades the feedback in. A run has no end."""
+    """Arming is a move that only fades the feedback in, and any other move goes by the clock. A run has no end."""
     memory, now, elapsed = controller.memory, controller.monitor.head.time, controller.monitor.head.elapsed
-    if memory.mode == Mode.HOMING:
+    timed = memory.mode == Mode.HOMING and not memory.preloading
+    if memory.preloading:
         _settle(controller, plan, now - memory.start_time)
     memory.phase = 0.0
     unattended = (now - memory.ordered_at) / (plan.head.rows * plan.head.step)
@@ -103,6 +104,9 @@ def _aim_legs(controller: Controller, plan: Plan) -> bool:
     turned = advance_legs(wiring, circle, plan, controller.sample.signals, now, elapsed, running)
     memory.at_boundary |= running and (turned or unattended > LONGEST)  # or the service would wait for ever
     look_up_legs(wiring, circle, plan, elapsed, controller.setpoint)
+    if timed:
+        look_up(plan, now - memory.start_time, 1.0, controller.setpoint)
+        return now - memory.start_time >= duration(plan)
     return memory.mode == Mode.HOMING and not memory.preloading
 
 

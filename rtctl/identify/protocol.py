@@ -25,10 +25,9 @@ from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.plan.planner import Planned
-from rtctl.service.arming import operator_consent
 from rtctl.service.excitation import Excitation
 from rtctl.service.file_mode import command_columns
-from rtctl.service.runs import MAX_INVALID_IN_A_ROW
+from rtctl.service.operator import Operator
 from rtctl.service.session import Session
 from rtctl.service.study import Study, broke_a_motion_limit
 from rtctl_safety.errors import InputError, RunError
@@ -73,7 +72,7 @@ def design(
             write_columns(target, command_columns(planned, found.table))
     trials: list[Trial] = []
     if run:
-        with Session(experiment, logbook, seed=seed, admit=operator_consent(armed, ask), **session_options) as session:
+        with Session(experiment, logbook, seed=seed, admit=Operator(ask, armed).admit, **session_options) as session:
             _require_approval(session, found, ask)
             trials = [_run_valid(session, found) for _ in range(run)]
     added, names = found.table - routine.table, planned.model.mechanism.driven_names
@@ -110,7 +109,7 @@ def investigate(
         model_file = planned.experiment.model.file
         inputs = [experiment, inquiry, model_file, *(candidate.model for candidate in asked.candidates)]
         target = open_output(stack, out, [Path(logbook)], inputs)
-        with Session(experiment, logbook, seed=seed, admit=operator_consent(armed, ask), **session_options) as session:
+        with Session(experiment, logbook, seed=seed, admit=Operator(ask, armed).admit, **session_options) as session:
             with session.book.transaction():
                 session.book.set_facts(inquiry=rule)
             findings, found = _Rounds(session, asked, seed, ask).run()
@@ -156,26 +155,25 @@ class _Rounds:
 
 def _run_valid(session: Session, chosen: Design | None) -> Trial:
     """Within the participant's rests and caps. Their protocol's other trials run in their places, unexcited."""
-    invalid = 0
     while True:
-        session.wait_for_rest()
-        session.arm()
         slot = session.visit.upcoming() if session.visit else None
         excitation = None
         if chosen and (slot is None or slot.learns):
             excitation = Excitation(chosen.table, chosen.parent, SWEEP if chosen.goal == "sweep" else "designed")
-        trial = session.run_trial(excitation)
-        if trial.valid and (excitation or not chosen):
+        trial = session.run(1, learn=False, excitation=excitation)[-1]
+        if excitation or not chosen:
             return trial
-        if (invalid := 0 if trial.valid else invalid + 1) == MAX_INVALID_IN_A_ROW:
-            raise RunError(f"{invalid} trials in a row were invalid; the last because {trial.reason}")
 
 
 def _require_approval(session: Session, chosen: Design, ask: Ask) -> None:
-    must_ask = not session.device.simulated and session.planned.experiment.learning.ask_before_update
     peak = np.abs(chosen.table - session.book.command(chosen.parent)).max()
-    if must_ask and ask and not ask(f"Run an excitation of up to {peak:.3g}, which {chosen.models} models find safe?"):
-        raise RunError("the operator declined the excitation")
+    question = f"Run an excitation of up to {peak:.3g}, which {chosen.models} models find safe?"
+    if session.must_ask and not Operator(ask).agrees(question):
+        raise RunError(
+            "the operator declined the excitation"
+            if ask
+            else "an excitation on real hardware needs a yes at a terminal, or learning.ask_before_update = false"
+        )
 
 
 def _routine(planned: Planned, book: Logbook) -> Routine | None:

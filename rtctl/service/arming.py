@@ -1,7 +1,6 @@
 """What must be so before a rig is powered."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from rtctl.plan.homing import move_to, park_pose
@@ -16,14 +15,6 @@ from rtctl_drivers.registry import find_sensor
 from rtctl_drivers.section import per_joint
 from rtctl_drivers.sockets import Address
 from rtctl_safety.errors import InputError, about
-
-
-def operator_consent(armed: bool, ask: Callable[[str], bool] | None) -> Callable[[Description], None]:
-    def admit(device: Description) -> None:
-        if not (device.simulated or armed or (ask and ask("This is real hardware. Arm it and start moving?"))):
-            raise InputError("real hardware is armed only by an operator: answer yes at a terminal, or pass --armed")
-
-    return admit
 
 
 def require_matching_device(setup: Setup, device: Description, lockstep: bool) -> None:

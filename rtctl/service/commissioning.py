@@ -139,7 +139,7 @@ class Commissioning:
         return Twitch(size, sign, bool(is_faint), seconds)
 
     def _play(self, event: Event, plan: Plan) -> Records:
-        self._played = ticks = self._live.recorder.perform(event, plan)
+        self._played = ticks = self._live.perform(event, plan)
         if Fault.TRACKING <= ticks[-1]["command"]["head"]["fault"]["code"] <= Fault.SINKING:
             raise self._refusal(f"{self._live.fault}; {self._cause_of_trip(event, ticks)}")
         self._live.require_mode(Mode.HOLDING)
@@ -160,7 +160,7 @@ class Commissioning:
 
     def _refusal(self, cause: str) -> RunError:
         """Stops the rig first."""
-        self._live.recorder.perform(Event.STOP)
+        self._live.perform(Event.STOP)
         return RunError(f"commissioning failed: {cause}")
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from rtctl.gateway.address import rig_address
 from rtctl.logbook.book import Logbook
 from rtctl.plan.setup import Runnable
 from rtctl.service.child import Child
 from rtctl.service.companions import OnStop, gateway
+from rtctl.service.device_record import DeviceRecord, device_name, open_record
 from rtctl.service.events import Listener
-from rtctl.service.live import Live, Stopped, require_unlatched
+from rtctl.service.live import Live, Stopped
 from rtctl.service.recorder import compile_recorder
 from rtctl.service.rig import Rig
 from rtctl_drivers.driver import Description
@@ -20,7 +20,6 @@ from rtctl_safety.modes import Event, Mode
 
 Admit = Callable[[Description], None]
 ARMED = (Mode.HOLDING, Mode.HOMING, Mode.RUNNING)
-REST_POLL_S = 0.05
 
 
 class Connection:
@@ -32,19 +31,23 @@ class Connection:
         self._closing_rig.callback(rig.close)
         self._address = rig_address(folder) if rig.stop_counter else None
         self._gateway: Child | None = None
+        self._folder = folder
+        self._record: DeviceRecord | None = None
 
     def start(
         self,
         planned: Runnable,
         book: Logbook | None,
-        require_fit: Callable[[Any, Description, bool], None],
+        require_fit: Callable[[Description, bool], None],
         admit: Admit | None,
     ) -> Description:
         """Shake hands, refuse what must not run, and let ticks flow. Nothing is powered or written."""
         compile_recorder()
         self._setup, self._device = planned.setup, self.rig.connect(planned, self._seed)
-        require_fit(planned, self._device, self._lockstep)
-        require_unlatched(book, self._device)
+        require_fit(self._device, self._lockstep)
+        if not self._device.simulated:
+            self._record = self._stack.enter_context(open_record(device_name(self._setup), book))
+            self._record.require_unlatched(self._folder)
         if admit:
             admit(self._device)
         self._refused, self.first_ticks = self.rig.start(planned), self.rig.collect()
@@ -57,8 +60,10 @@ class Connection:
                 gateway(self._address, book.folder, self.rig.stop_counter, on_stop)
             )
         conditions = {"seed": self._seed, "lockstep": self._lockstep, "refused": self._refused}
-        live = Live(self.rig, self._setup, self._device, book, conditions, self.first_ticks, listener)
-        live.recorder.subscriber = self._keep_stopped
+        if self._record:
+            self._record.book = book
+        live = Live(self.rig, self._setup, self._record, book, conditions, self.first_ticks, listener)
+        live.watchers.append(self._keep_stopped)
         self._closing_rig.pop_all()
         return live
 

@@ -1,9 +1,11 @@
 """Runs the conformance suite on an experiment's driver."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 from rtctl.config.experiment import load_experiment
 from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
+from rtctl.service.device_record import device_name, open_record
 from rtctl.service.driver_process import DriverProcess
 from rtctl.service.participation import plan_for_participant
 from rtctl.service.rig import commission
@@ -20,7 +22,7 @@ def check_driver(experiment: str | Path, *, armed: bool = False) -> list[Finding
     """Real hardware is powered only if `armed`, and then held where it stands."""
     path = Path(experiment)
     planned = plan_for_participant(path, load_experiment(path))
-    with about(path):
+    with about(path), ExitStack() as stack:
         if planned.experiment.touches_person or planned.experiment.participant:
             raise InputError("a driver is checked with nobody in the rig, so use an experiment without a person")
         refuse_injection_on_hardware(planned)
@@ -32,6 +34,8 @@ def check_driver(experiment: str | Path, *, armed: bool = False) -> list[Finding
                 return findings
             device = host.connect(planned, 0)
             require_fit_to_arm(planned, device, lockstep=False)
+            if armed and not device.simulated:
+                stack.enter_context(open_record(device_name(planned.setup), None)).require_unlatched(None)
             host.await_sensors()
             findings += check_host(
                 host.address,

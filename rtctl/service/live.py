@@ -2,20 +2,22 @@
 
 import contextlib
 import shutil
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from rtctl.control.plan import Plan
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.folder import EVENTS
 from rtctl.plan.setup import Setup
-from rtctl.service.cooling import cooling_left, note_heat
+from rtctl.service.device_record import DeviceRecord
 from rtctl.service.events import Listener, event_log
 from rtctl.service.filing import file_away, unfiled
 from rtctl.service.recorder import Recorder
 from rtctl.service.rig import Rig
-from rtctl_drivers.driver import Description
-from rtctl_safety.compiled import Records
+from rtctl.service.stop_button import StopButton
+from rtctl_safety.compiled import Record, Records
 from rtctl_safety.errors import RunError
 from rtctl_safety.faults import describe
 from rtctl_safety.modes import Event, Mode
@@ -31,69 +33,93 @@ class Stopped(RunError):
     """Someone stopped the rig."""
 
 
-def require_unlatched(book: Logbook | None, device: Description) -> None:
-    if book and not device.simulated and (fault := book.fact("latched_fault")):
-        raise RunError(f"a fault is latched: {fault}. Check the rig, then run `rtctl reset {book.folder}`")
-
-
 class Live:
     def __init__(
         self,
         rig: Rig,
         setup: Setup,
-        device: Description,
+        record: DeviceRecord | None,
         book: Logbook,
         conditions: dict[str, Any],
         first_ticks: Records,
         listener: Listener | None,
     ) -> None:
-        self._rig, self._book, self._simulated, self._rows = rig, book, device.simulated, setup.plan_rows
-        self.setup = setup
+        """A simulated rig has no `record`."""
+        self._rig, self._record, self.book, self.setup, self.simulated = rig, record, book, setup, record is None
         self._names: Sequence[str] = [channel.name for channel in setup.wanted.measured]
-        self._limits, self._was_armed = setup.limits, False
-        self._cool_at = float(first_ticks[-1]["sample"]["head"]["time"]) + cooling_left(book)
-        self.log, conditions = event_log(book.folder / EVENTS, listener), conditions | {"simulated": device.simulated}
+        self._was_armed = self.is_stop_test_due = False
+        self.stopping, self.stop_button = threading.Event(), StopButton(setup.limits)
+        self.watchers: list[Callable[[Records], None]] = [self.stop_button.watch]  # on another thread: none may wait
+        self._cool_at = float(first_ticks[-1]["sample"]["head"]["time"]) + (record.cooling_left_s() if record else 0.0)
+        self.log, conditions = event_log(book.folder / EVENTS, listener), conditions | {"simulated": self.simulated}
         with book.transaction():
             self.run = book.add_run(conditions)
         self.log.info("run started", run=self.run, **conditions)
-        self.recorder = Recorder(rig, book.folder, setup, {"run": self.run, "simulated": device.simulated}, first_ticks)
+        self.recorder = Recorder(rig, book.folder, setup, {"run": self.run, "simulated": self.simulated}, first_ticks)
+        self.recorder.subscriber = self._show
+
+    def perform(self, event: Event, plan: Plan | None = None, command: int | None = None) -> Records:
+        """Give an order and wait until the controller waits again. Returns the ticks in between."""
+        if plan is not None:
+            self.require_no_stop()
+        return self.recorder.perform(event, plan, command)
+
+    def stop(self) -> None:
+        """Any thread may call this. Until `stopping` is cleared, no move starts."""
+        self.stopping.set()
+        self._rig.order(Event.STOP)
+
+    def require_no_stop(self) -> None:
+        """A stop that comes just before arming finds nothing to stop."""
+        if self.stopping.is_set():
+            raise Stopped("the rig was stopped")
+
+    @property
+    def is_undisturbed(self) -> bool:
+        return not (self.stopping.is_set() or self.failure or self.recorder.is_busy)
+
+    @property
+    def failure(self) -> RunError | None:
+        """Why the rig can no longer be heard or recorded."""
+        return self.recorder.failure
+
+    @property
+    def last(self) -> Record:
+        return self.recorder.last
 
     @property
     def needs_commissioning(self) -> bool:
-        return not self._simulated
+        return not self.simulated
 
     @property
     def commissioning(self) -> dict[str, Any] | None:
         """What the commissioning step found, once it has passed in this logbook."""
-        return self._book.fact("commissioning")
+        return self.book.fact("commissioning")
 
     def note_commissioning(self, found: dict[str, Any]) -> None:
-        with self._book.transaction():
-            self._book.set_facts(commissioning=found)
+        with self.book.transaction():
+            self.book.set_facts(commissioning=found)
         self.log.info("commissioned", **found)
 
     def pass_on_reset(self) -> None:
         """`rtctl reset` runs while no driver does, so the device's own errors are cleared now, and only this once."""
-        if self._book.fact("device_may_reset"):
-            with self._book.transaction():
-                self._book.set_facts(device_may_reset=False)
-            if self.fault:
-                self.reset()
+        if self._record and self._record.take_reset() and self.fault:
+            self.reset()
 
     @property
     def mode(self) -> Mode:
-        return Mode(self.recorder.last["trace"]["mode"])
+        return Mode(self.last["trace"]["mode"])
 
     @property
     def fault(self) -> str | None:
-        fault = self.recorder.last["command"]["head"]["fault"]
+        fault = self.last["command"]["head"]["fault"]
         torques = [index for index, channel in enumerate(self.setup.wanted.measured) if channel.kind == "torque"]
         return describe(fault, self._names, torques) if fault["code"] else None
 
     @property
     def time(self) -> float:
         """On the rig's clock."""
-        return float(self.recorder.last["sample"]["head"]["time"])
+        return float(self.last["sample"]["head"]["time"])
 
     def require_mode(self, mode: Mode) -> None:
         if self.fault:
@@ -108,45 +134,48 @@ class Live:
             self.log.info("cooling", seconds=self._cool_at - self.time)
         while self.time < self._cool_at and not self.fault:
             self._idle(stops)
-        self.await_stop_test(stops)
-        self.heed_participant()
-        self.log.info("arming", simulated=self._simulated)
+        if self.is_stop_test_due and not self.simulated:
+            self._idle(stops)  # so that every press up to now has been seen
+            self._heed_participant()
+            self.stop_button.renew_test()
+        self.await_stop_test()
+        self._heed_participant()
+        self.log.info("arming", simulated=self.simulated)
+        self.require_no_stop()
         self._set_latch(UNEXPLAINED_END)
         self._was_armed = True
         self._note_heat(None)
 
-    def await_stop_test(self, stops: int) -> None:
-        """`stops` is how many the recorder had seen when the wait began."""
-        began = self.time
-        if self._awaits_stop_test():
+    def await_stop_test(self) -> None:
+        began, stops = self.time, self.recorder.stops
+        if self.awaits_stop_test:
             self.log.info("stop test")
-        while self._awaits_stop_test():
+        while self.awaits_stop_test:
             self._idle(stops)
             if self.time - began > STOP_TEST_S:
                 raise RunError(f"the participant's stop was not pressed and released within {STOP_TEST_S:g} s")
 
-    def heed_participant(self) -> None:
-        """A press while the rig is unpowered, as in a rest, latches no fault. It still cancels the next arming."""
-        if self.recorder.stop_pressed:
-            self.recorder.stop_pressed = False
-            raise Stopped("the participant pressed stop")
+    @property
+    def awaits_stop_test(self) -> bool:
+        is_tested = self.last["sample"]["head"]["stop_test"] == StopTest.PASSED and self.stop_button.is_tested
+        return not (is_tested or self.fault)
 
     def reset(self) -> None:
         fault = self.fault
-        self.recorder.perform(Event.RESET)
-        self.recorder.stop_pressed = False
+        self.perform(Event.RESET)
+        self.stop_button.pressed = False
         self._set_latch(self.fault)
         self.log.info("reset", fault=fault)
 
     def file(self, names: list[str], cause: str = "") -> list[Trial]:
-        trials = file_away(self._book, names, cause)
+        trials = file_away(self.book, names, cause)
         for trial in trials:
             self.log.info("trial", **vars(trial))
         return trials
 
     def require_disk_space(self) -> None:
-        needed = SPARE_BYTES + SPARE_TRIALS * self._rows * self.recorder.last.itemsize
-        free = shutil.disk_usage(self._book.folder).free
+        needed = SPARE_BYTES + SPARE_TRIALS * self.setup.plan_rows * self.last.itemsize
+        free = shutil.disk_usage(self.book.folder).free
         if free < needed:
             raise RunError(f"the disk is nearly full: {free >> 20} MiB are free, and a trial needs {needed >> 20} MiB")
 
@@ -163,11 +192,11 @@ class Live:
         ending = trouble or ("interrupted" if isinstance(error, KeyboardInterrupt) else str(error or "done"))
         self.log.info("run ended", ending=ending, device_error=device_error)
         try:
-            self.file(unfiled(self._book), trouble)
+            self.file(unfiled(self.book), trouble)
             self._set_latch(trouble or None)
-            self._note_heat(None if failure else float(self.recorder.last["trace"]["heat"]))
-            with self._book.transaction():
-                self._book.set_ending(self.run, ending)
+            self._note_heat(None if failure else float(self.last["trace"]["heat"]))
+            with self.book.transaction():
+                self.book.set_ending(self.run, ending)
             if failure and failure is not known:
                 raise failure
         except RunError:
@@ -175,20 +204,27 @@ class Live:
                 raise
 
     def _idle(self, stops: int) -> None:
-        """Let a tick pass. A stop cancels the arming that is being waited for."""
-        self.recorder.perform(Event.GO_ON)
+        """Let a tick pass. A stop cancels the arming that is being waited for; there had been `stops` before."""
+        self.perform(Event.GO_ON)
+        self.require_no_stop()
         if self.recorder.stops != stops:
             raise Stopped("the rig was stopped")
 
-    def _note_heat(self, heat: float | None) -> None:
-        if self._was_armed and not self._simulated:
-            note_heat(self._book, self._limits, heat)
+    def _heed_participant(self) -> None:
+        """A press while the rig is unpowered, as in a rest, latches no fault. It still cancels the next arming."""
+        if self.stop_button.pressed:
+            self.stop_button.pressed = False
+            raise Stopped("the participant pressed stop")
 
-    def _awaits_stop_test(self) -> bool:
-        return self.recorder.last["sample"]["head"]["stop_test"] != StopTest.PASSED and not self.fault
+    def _show(self, ticks: Records) -> None:
+        for watch in self.watchers:
+            watch(ticks)
+
+    def _note_heat(self, heat: float | None) -> None:
+        if self._was_armed and self._record:
+            self._record.note_heat(self.setup.limits, heat)
 
     def _set_latch(self, fault: str | None) -> None:
         """Set before arming, so that a run which is killed leaves real hardware latched too."""
-        if not self._simulated:
-            with self._book.transaction():
-                self._book.set_facts(latched_fault=fault)
+        if self._record:
+            self._record.set_latch(fault)

@@ -4,47 +4,35 @@ from typing import Any
 
 import mujoco
 
-from rtctl.continuous.planner import Gait
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.folder import digest
 from rtctl.logbook.provenance import missing, provenance
-from rtctl.plan.planner import Planned
+from rtctl.service.tasks.task import Task
 from rtctl_drivers.sim.physics import physics_step
 
 
-def record_receipt(book: Logbook, planned: Planned | Gait) -> None:
+def record_receipt(book: Logbook, task: Task) -> None:
     """For the run that is about to be entered. It comes this far only through the gates that are named here."""
-    rehearsed = ["rehearsal of the next command"] if isinstance(planned, Planned) else []
+    planned, (law, delay, gates) = task.planned, task.describe_feedback()
     receipt = provenance() | {
         "config_sha256": digest(planned.path),
         "rate_hz": planned.experiment.rate_hz,
         "mode": planned.experiment.mode,
         "integrator": _integrator(planned),
-        "feedback": _feedback(planned),
-        "gates_before_arming": ["plan within limits", *rehearsed, "device matches the experiment", "no latched fault"],
+        "feedback": {
+            "law": law,
+            "settings": planned.experiment.feedback.model_dump(mode="json", exclude_none=True),
+            "assumed_delay_s": missing("the experiment states none") if delay is None else delay,
+            "velocity_filter_s": float(planned.limits.rig.rate_filter),
+            "preview": "feedback sees no later sample; feedforward and gains are planned from the whole reference",
+        },
+        "gates_before_arming": ["plan within limits", *gates, "device matches the experiment", "no latched fault"],
     }
     with book.transaction():
         book.set_facts(**{f"receipt-{len(book.runs())}": receipt})
 
 
-def _feedback(planned: Planned | Gait) -> dict[str, Any]:
-    settings = planned.experiment.feedback.model_dump(mode="json", exclude_none=True)
-    if isinstance(planned, Gait):
-        law = "torque feedback" + (" with an observer" if planned.wiring.states else "")
-        delay = planned.experiment.model.delay_s if planned.experiment.model else None
-    else:
-        law = "TVLQR" if planned.experiment.mode == "torque" else "the robot's own position servo"
-        delay = planned.model.delay
-    return {
-        "law": law,
-        "settings": settings,
-        "assumed_delay_s": missing("the experiment states none") if delay is None else delay,
-        "velocity_filter_s": float(planned.limits.rig.rate_filter),
-        "preview": "feedback sees no later sample; feedforward and gains are planned from the whole reference",
-    }
-
-
-def _integrator(planned: Planned | Gait) -> dict[str, Any]:
+def _integrator(planned: Any) -> dict[str, Any]:
     """Of the simulated plant."""
     driver = planned.experiment.driver or {}
     if driver.get("kind") != "sim":

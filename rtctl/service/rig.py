@@ -49,6 +49,14 @@ def commission(planned: Runnable, seed: int) -> Commission:
     return Commission(setup.driver, str(setup.folder), setup.wanted, setup.first_pose, watchdog, seed)
 
 
+def preview(planned: Runnable) -> Description | None:
+    """Checks the driver's settings, and describes the device if that can be done without opening it."""
+    if planned.setup.driver is None:
+        return None
+    order = commission(planned, 0)
+    return find_driver(order.settings["kind"]).preview(order)
+
+
 class InProcessRig:
     """The simulator in lockstep with no processes and no wire. It gives the same trials, faster."""
 

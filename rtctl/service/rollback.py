@@ -48,14 +48,3 @@ def restore(book: Logbook, to: int | None, as_baseline: bool = False) -> Decisio
     with book.transaction():
         book.add_decision(decision)
     return decision
-
-
-def reset(logbook: str | Path) -> str | None:
-    """Clear the fault that keeps real hardware from arming. Returns what it was."""
-    with Logbook.open(Path(logbook), write=True) as book:
-        fault, latest = book.fact("latched_fault"), book.latest()
-        if fault:
-            with book.transaction():
-                book.set_facts(latched_fault=None, device_may_reset=True)
-                book.add_decision(Decision("reset", None, latest.active, latest.baseline, (fault,)))
-        return fault

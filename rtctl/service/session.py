@@ -1,32 +1,29 @@
 """One run on a rig, from the handshake to the last stop."""
 
-import time
+import threading
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from rtctl.learn.lesson import Lesson
 from rtctl.logbook.entries import Decision, Trial
-from rtctl.plan.homing import can_run_slowed
-from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
 from rtctl.service.companions import OnStop
-from rtctl.service.connection import REST_POLL_S, Admit, Connection
+from rtctl.service.connection import Admit, Connection
 from rtctl.service.events import Listener
-from rtctl.service.excitation import Excitation, note_excitation, require_safe
+from rtctl.service.excitation import Excitation
 from rtctl.service.interrupts import uninterrupted
-from rtctl.service.live import Live, Stopped
-from rtctl.service.participation import booked_s, counted, lasted_s
-from rtctl.service.pilot import Pilot, first_move
+from rtctl.service.live import Stopped
+from rtctl.service.operator import Operator
 from rtctl.service.processes import ProcessRig
 from rtctl.service.receipt import record_receipt
 from rtctl.service.rig import InProcessRig, Rig
 from rtctl.service.rollback import promote, restore
-from rtctl.service.study import Study
+from rtctl.service.tasks import task_kind
+from rtctl.service.tasks.task import Approval
 from rtctl_safety.errors import RunError, about
-from rtctl_safety.modes import Event, Mode
+from rtctl_safety.modes import Mode
 
-PARK_AT_HEAT = 0.75  # of the budget: the loop trips later, but only now is there enough left to park with
+REST_POLL_S = 0.05
 
 
 class Session:
@@ -56,24 +53,23 @@ class Session:
         `admit` sees the device after the handshake, and may refuse it while nothing has been written.
         After `rtctl stop` the session arms no more. With `on_stop="interrupt"` the program also gets a Ctrl-C.
         """
-        lockstep |= in_process
-        self._closed = False
+        path, folder, lockstep = Path(experiment), Path(logbook), lockstep or in_process
+        self._closed = self.ask_first = False  # the console's Ask first
         with ExitStack() as stack:
-            self._study = study = stack.enter_context(Study(Path(experiment), Path(logbook)))
+            self.task = task = task_kind(path)(stack, path, folder)
             self._rig: Rig = InProcessRig() if in_process else ProcessRig(lockstep)
-            self.connection = Connection(stack, self._rig, Path(logbook), lockstep, seed)
-            self.planned = study.plan(None if warm_start is None else Path(warm_start))
-            self.visit = study.visit
-            if self.visit:
-                self.visit.require_allowance(booked_s(self.planned, slowed_first=False))
-            with about(self.planned.path):
-                refuse_injection_on_hardware(self.planned)
-                self.device = self.connection.start(self.planned, study.book, require_fit_to_arm, admit)
-                first_move(self.planned, self.connection.first_ticks[-1], study.active_table())
-            self.book = study.open_for_writing()
-            record_receipt(self.book, self.planned)
-            self._live = live = self.connection.go_live(self.book, listener, on_stop)
-            self._pilot, self._log, self._recorder = Pilot(self.planned, live), live.log, live.recorder
+            self.connection = Connection(stack, self._rig, folder, lockstep, seed)
+            task.plan(None if warm_start is None else Path(warm_start))
+            self.visit = task.visit
+            self._require_allowance()
+            with about(path):
+                self.device = self.connection.start(task.planned, task.book, task.require_fit, admit)
+                task.require_armable(self.connection.first_ticks[-1])
+            self.book = task.open_for_writing()
+            record_receipt(self.book, task)
+            self.live = self.connection.go_live(self.book, listener, on_stop)
+            task.attach(self.live)
+            self.must_ask = not self.device.simulated and self.planned.experiment.learning.ask_before_update
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -83,130 +79,192 @@ class Session:
         self.close(error)
 
     @property
-    def live(self) -> Live:
-        return self._live
+    def planned(self) -> Any:
+        return self.task.planned
 
     @property
     def mode(self) -> Mode:
-        return self._live.mode
+        return self.live.mode
+
+    def run(
+        self,
+        trials: int,
+        operator: Operator | None = None,
+        *,
+        arm: bool = True,
+        learn: bool = True,
+        excitation: Excitation | None = None,
+    ) -> list[Trial]:
+        """Run until so many trials are valid, the protocol is finished or the operator pauses. Returns them all."""
+        operator, task, done, valid = operator or Operator(), self.task, list[Trial](), 0
+        self.live.stopping.clear()
+        if learn:
+            self._learn_with(operator)  # an earlier run may have ended between a trial and its update
+        while valid < trials and not (done and self.visit and self.visit.upcoming() is None):
+            if not self._await_turn(operator, resumes=bool(done) and not task.holds_between_trials):
+                break
+            if not task.holds_between_trials or (arm and not done):
+                self._arm()
+            done += (latest := self._advance(trials - valid, operator.paused, excitation))
+            valid += sum(trial.valid for trial in latest)
+            if (most := task.most_invalid_in_a_row) and sum(not trial.valid for trial in done[-most:]) == most:
+                raise RunError(f"{most} trials in a row were invalid; the last because {done[-1].reason}")
+            if learn:
+                self._learn_with(operator)
+        return done
+
+    def walk(self, cycles: int, may_resume: Callable[[], bool] | None = None) -> list[Trial]:
+        """`run`, for a wearable. After a rest, real hardware is armed again only if `may_resume` says so."""
+        return self.run(cycles, Operator((lambda _: may_resume()) if may_resume else None))
 
     def arm(self) -> None:
-        """Power the rig and move it to the start. Nothing else arms it."""
-        self._live.pass_on_reset()
-        self.connection.require_not_stopped()
-        if self.mode == Mode.FAULTED:
-            self._live.require_mode(Mode.HOLDING)
-        if self.mode == Mode.DISABLED:
-            self._prepare_to_arm()
-            self._pilot.arm(self._study.active_table())
+        """Power the rig and move it to the start."""
+        self.live.stopping.clear()
+        self._arm()
 
     def commission(self) -> dict[str, Any]:
         """Power the disabled rig where it stands, check signs, gravity and delay, and stop it again."""
-        self._live.pass_on_reset()
-        self.connection.require_not_stopped()
-        if self.mode != Mode.DISABLED:
-            raise RunError(f"fault: {self._live.fault}" if self._live.fault else "the rig is already armed")
-        self._prepare_to_arm()
-        return self._pilot.commission(self._study.active_table())
-
-    def _prepare_to_arm(self) -> None:
-        if self.visit:
-            self.visit.require_allowance(booked_s(self.planned, self._must_run_slowed))
-            self.visit.require_rested()
-        self._live.prepare_to_arm()
+        self.live.stopping.clear()
+        if not self._prepare_to_arm():
+            raise RunError("the rig is already armed")
+        return self.task.commission()
 
     def wait_for_rest(self) -> None:
         """Return when the participant has rested. A cap, a fault or a stop raises RunError without waiting."""
-        if self.visit is None:
-            return
-        self.visit.require_allowance(booked_s(self.planned, self._must_run_slowed))
-        armed = self.mode != Mode.DISABLED
-        if left := self.visit.rest_left():
-            self._live.await_stop_test(self._recorder.stops)  # first, so that a press during the rest means stop
-            self._log.info("rest", seconds=left)
-        while left := self.visit.rest_left():
-            self.connection.require_not_stopped()
-            if armed:
-                self._live.require_mode(Mode.HOLDING)
-            time.sleep(min(left, REST_POLL_S))
+        self.live.stopping.clear()
+        self._rest(threading.Event())
 
     def run_trial(self, excitation: Excitation | None = None) -> Trial:
         """Run the active command once. After a fault or a stop the trial is kept, and RunError is raised.
 
         An `excitation` runs in its place, and is neither learned from nor made active.
         """
-        self.connection.require_not_stopped()
-        if self.mode == Mode.DISABLED:
-            raise Stopped("the rig is not armed")
-        self._live.require_mode(Mode.HOLDING)
-        self._require_room()
-        latest, index = self.book.latest(), self.book.next_trial()
-        if excitation:
-            require_safe(excitation, self._study.learner.belief, self.book, self.visit)
-        with counted(self.visit, self.book, booked_s(self.planned, self._must_run_slowed)) as attempt:
-            command = latest.baseline if attempt.uses_baseline else latest.active
-            command = note_excitation(self.book, excitation) or command
-            table = self.book.command(command)
-            self._pilot.go_to_start()
-            if slowed := self._must_run_slowed:
-                self._log.info("slowed run")
-                self._pilot.run_slowed()
-                with self.book.transaction():
-                    self.book.set_facts(has_run_slowed=True)
-            self._log.info("trial started", index=index, command=command)
-            attempt.exposure_s = lasted_s(self.planned, slowed, self._pilot.run_trial(index, command, table))
-            (trial,) = self._live.file(self._recorder.take_finished())
-            attempt.valid = trial.valid
-        if decision := self._study.retreat_if_to_blame(trial):
-            self._log.info("decision", **vars(decision))
-        self._live.require_mode(Mode.HOLDING)
-        return trial
+        return self._advance(1, threading.Event(), excitation)[-1]
 
-    def learn(
-        self, outcome: Sequence[float] | None = None, approve: Callable[[Lesson], bool] | None = None
-    ) -> Decision | None:
-        """Learn from the last trial, if it is valid and has not been learned from. The rig holds meanwhile."""
-        trial = self.book.undecided_trial()
-        if trial is None:
+    def learn(self, outcome: Sequence[float] | None = None, approve: Approval | None = None) -> Decision | None:
+        """Learn from the last trial, if it is valid and has not been learned from. The rig holds meanwhile.
+
+        An update that has to be asked about, as on real hardware, is declined if there is no `approve`.
+        """
+        if (trial := self.book.undecided_trial()) is None:
             return None
-        decision = self._study.learn_from(trial, outcome, approve)
-        self._log.info("decision", **vars(decision))
-        return decision
+        self._note_question(trial.index)
+        return self.task.learn_from(trial, outcome, approve or (lambda _: not self._asks_about(trial)))
+
+    def is_owed_an_answer(self, trial: Trial | None) -> bool:
+        """Whether that trial ran under `ask_first`, in this session or an earlier one."""
+        return trial is not None and self.book.fact("trial_to_approve") == trial.index
 
     def rollback(self, to: int | None = None) -> Decision:
-        return restore(self.book, to)
+        self.task.follow(decision := restore(self.book, to))
+        return decision
 
     def promote(self, command: int | None = None) -> Decision:
         """Make that command, or the active one, the baseline and the next to run."""
-        decision = promote(self.book, command)
-        self.planned = self._study.follow_baseline()
+        self.task.follow(decision := promote(self.book, command))
         return decision
 
     def stop(self) -> None:
         """Begin the configured stop at once. Any thread may call this."""
-        self._rig.order(Event.STOP)
+        self.live.stop()
 
     def reset(self) -> None:
         """Clear a fault. The rig stays disabled until it is armed again."""
-        self._live.reset()
+        self.live.reset()
 
     def close(self, error: BaseException | None = None) -> None:
-        """Park if all is well, stop, and keep every tick."""
+        """Stop, and keep every tick. Only a run that has ended well parks first: any other ending starts no move."""
         if self._closed:
             return
         self._closed = True
         try:
-            if not (self._recorder.failure or self._recorder.is_busy):
-                self._pilot.park()
+            if error is None and self.live.is_undisturbed:
+                self.task.park()
+        except BaseException as parking_error:
+            error = parking_error
+            raise
         finally:
             with uninterrupted(), self._resources:
-                self._live.end(error)
+                self.live.end(error)
+                if self.live.failure:
+                    with suppress(RunError):  # the next run tries again
+                        self.task.recover()
 
-    @property
-    def _must_run_slowed(self) -> bool:
-        return not (self.device.simulated or self.book.fact("has_run_slowed")) and can_run_slowed(self.planned)
+    def _await_turn(self, operator: Operator, resumes: bool) -> bool:
+        """Returns whether the next trial may start. It `resumes` if the rig has to be armed again for it."""
+        if operator.paused.is_set():
+            return False
+        self._require_allowance()
+        if resumes and not self.device.simulated and operator.ask is None:
+            raise RunError("the participant rests, and only an operator arms the device again; start another run then")
+        operator.activity = "resting"
+        self._rest(operator.paused)
+        operator.activity = "running"
+        if resumes and not self.device.simulated and not operator.agrees("The rest is over. Arm again?"):
+            raise Stopped("the operator did not arm the device again")
+        return not operator.paused.is_set()
 
-    def _require_room(self) -> None:
-        if self._pilot.heat > PARK_AT_HEAT:
-            raise RunError(f"a motor has spent {self._pilot.heat:.0%} of its heat budget; let the rig cool")
-        self._live.require_disk_space()
+    def _rest(self, paused: threading.Event) -> None:
+        self._require_allowance()
+        if not (self.visit and (left := self.visit.rest_left())):
+            return
+        live, was_armed = self.live, self.mode != Mode.DISABLED
+        live.await_stop_test()  # first, so that a press during the rest means stop
+        live.log.info("rest", seconds=left)
+        live.is_stop_test_due |= not self.task.holds_between_trials
+        while (left := self.visit.rest_left()) and not paused.wait(min(left, REST_POLL_S)):
+            self.connection.require_not_stopped()
+            live.require_no_stop()
+            if was_armed:
+                live.require_mode(Mode.HOLDING)
+
+    def _arm(self) -> None:
+        if self._prepare_to_arm():
+            self.task.arm()
+
+    def _prepare_to_arm(self) -> bool:
+        """Returns False if the rig is armed already."""
+        live = self.live
+        live.pass_on_reset()
+        self.connection.require_not_stopped()
+        if self.mode == Mode.FAULTED:
+            live.require_mode(Mode.HOLDING)
+        if self.mode != Mode.DISABLED:
+            return False
+        self._require_allowance()
+        if self.visit:
+            self.visit.require_rested()
+        live.prepare_to_arm()
+        live.is_stop_test_due = not self.task.holds_between_trials
+        return True
+
+    def _advance(self, wanted: int, paused: threading.Event, excitation: Excitation | None) -> list[Trial]:
+        self.connection.require_not_stopped()
+        if self.mode == Mode.DISABLED:
+            raise Stopped("the rig is not armed")
+        self.live.require_mode(Mode.HOLDING)
+        self._note_question(self.book.next_trial())
+        return self.task.advance(wanted, paused, excitation)
+
+    def _require_allowance(self) -> None:
+        if self.visit:
+            self.visit.require_allowance(self.task.booked_s())
+
+    def _learn_with(self, operator: Operator) -> None:
+        if trial := self.book.undecided_trial():
+            operator.activity = "learning"
+            self._note_question(trial.index)
+            outcome = operator.outcome(trial, self.task.outcome_size)
+            self.learn(outcome, lambda lesson: not self._asks_about(trial) or operator.approves(trial, lesson))
+
+    def _asks_about(self, trial: Trial) -> bool:
+        return self.must_ask or self.ask_first or self.is_owed_an_answer(trial)
+
+    def _note_question(self, trial: int) -> None:
+        """On disk before the update exists, so that a restart cannot apply it unasked."""
+        if self.ask_first and self.book.fact("trial_to_approve") != trial:
+            with self.book.transaction():
+                self.book.set_facts(trial_to_approve=trial)
+
+
+WearableSession = Session

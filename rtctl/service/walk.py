@@ -13,7 +13,7 @@ from rtctl.logbook.segment import read_segment
 from rtctl.people import Slot, Visit
 from rtctl.service.filing import unfiled
 from rtctl.service.interrupts import uninterrupted
-from rtctl.service.live import Live, Stopped
+from rtctl.service.live import Live
 from rtctl.service.stride_book import StrideBook
 from rtctl_safety.errors import RunError
 from rtctl_safety.modes import Event, Mode
@@ -23,10 +23,10 @@ FREE_WALKING = Slot(0, "learning", "learning", 1.0, True, False, False)
 
 
 class Walk:
-    """One stretch from arming to the stop. The first leg's cycles are the protocol's attempts."""
+    """One stretch from the hold after arming to the stop. The first leg's cycles are the protocol's attempts."""
 
     def __init__(
-        self, gait: Gait, live: Live, strides: StrideBook, visit: Visit | None, stopping: threading.Event | None = None
+        self, gait: Gait, live: Live, strides: StrideBook, visit: Visit | None, wanted: int, paused: threading.Event
     ) -> None:
         self._gait, self._live, self._strides, self._visit = gait, live, strides, visit
         self._legs = list(range(len(gait.gates)))
@@ -34,46 +34,43 @@ class Walk:
         self._table = strides.table(strides.active).copy()
         self._slots = [deque([(0, FREE_WALKING)], 8) for _ in self._legs]  # each with the first cycle that it is for
         self._counting, self._finished = False, False
-        self._stopping, self._wanted = stopping or threading.Event(), 0
+        self._wanted, self._paused = wanted, paused
         self._valid_at = self._counted_at = -math.inf
         self._credited_for: dict[int, float] = {}
         self._closed: list[str] = []  # the files that are being entered
         self.trials: list[Trial] = []
 
-    def walk(self, wanted: int) -> None:
-        """Until `wanted` valid cycles, a rest, a cap or the protocol's end. Every way out stops the rig."""
-        live, self._wanted = self._live, wanted
-        live.prepare_to_arm()
+    def walk(self) -> list[Trial]:
+        """Until enough cycles are valid, a pause, a rest, a cap or the protocol's end. Every way out stops the rig."""
+        live = self._live
         try:
-            self._perform(Event.ARM, self._offer([]), Mode.HOLDING)
             event, due, self._valid_at = Event.RUN, self._legs, live.time
             while not (self._finished or self._has_enough):
                 live.require_disk_space()
-                event, due = Event.SWAP, self._perform(event, self._offer(due), Mode.RUNNING)
+                event, due = Event.SWAP, self._perform(event, self._offer(due))
                 if live.time - self._valid_at > self._gait.experiment.phase.timeout_s:
                     raise RunError(f"there has been no valid cycle for {self._gait.experiment.phase.timeout_s:g} s")
-            # The other leg may be at its peak now, and a stop would let go of that all at once.
-            self._perform(Event.SWAP, self._gait.plan(self._table, -1, [], 0.0, WITHDRAWN), Mode.RUNNING)
+            if event == Event.SWAP:  # the other leg may be at its peak now, and a stop would let go of that at once
+                self._perform(event, self._gait.plan(self._table, -1, [], 0.0, WITHDRAWN))
         except BaseException as error:
             self._wind_up(str(error) or "it was stopped")
             raise
         self._wind_up("it was stopped")
+        return self.trials
 
     @property
     def _has_enough(self) -> bool:
-        return sum(trial.valid for trial in self.trials) >= self._wanted
+        return self._paused.is_set() or sum(trial.valid for trial in self.trials) >= self._wanted
 
-    def _perform(self, event: Event, plan: Plan, mode: Mode) -> list[int]:
+    def _perform(self, event: Event, plan: Plan) -> list[int]:
         """Returns the legs that have begun a cycle meanwhile."""
-        if self._stopping.is_set():  # a stop that came just before arming found nothing to stop
-            raise Stopped("the rig was stopped")
-        self._live.recorder.perform(event, plan)
-        self._live.require_mode(mode)
+        self._live.perform(event, plan)
+        self._live.require_mode(Mode.RUNNING)
         return self._enter_files()
 
     def _offer(self, legs: list[int]) -> Plan:
         """A leg that has yet to take its last table keeps that one: the loop may be copying it."""
-        states, strides = self._live.recorder.last["legs"], self._strides
+        states, strides = self._live.last["legs"], self._strides
         legs = [leg for leg in legs if not states["pending"][leg]] if self._live.mode == Mode.RUNNING else legs
         slot, credit = self._next_slot()
         if self._visit and self._live.time - self._counted_at > CREDIT * self._gait.length:
@@ -155,10 +152,10 @@ class Walk:
     def _wind_up(self, cause: str) -> None:
         """Trouble can come at any line, so the disk says which cycles are left. One cut short is an invalid trial."""
         live = self._live
-        if live.recorder.failure:
+        if live.failure:
             return
         with uninterrupted():
-            live.recorder.perform(Event.STOP)
+            live.perform(Event.STOP)
             live.recorder.cut()
             self._closed += live.recorder.take_finished()
             live.file([name for name in unfiled(self._strides.book) if name in self._closed])

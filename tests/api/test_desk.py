@@ -3,8 +3,8 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import rtctl
@@ -14,6 +14,7 @@ from rtctl.api.telemetry import RECENT_S
 from rtctl.api.work import Work
 from rtctl.config.examples import example
 from rtctl_safety.modes import Mode
+from tests.continuous.walks import TWO_LEGS, all_ticks, write_walk
 from tests.rigs import write_experiment
 from tests.stations import until
 
@@ -105,9 +106,8 @@ def test_after_silence_no_trial_starts_and_a_person_is_let_go(open_session, keys
 @pytest.mark.parametrize(("action", "active"), [("approve", 1), ("reject", 0)])
 def test_on_real_hardware_an_update_waits_for_its_own_answer(open_session, action, active):
     with open_session() as session:
-        simulated, session.device = session.device, replace(session.device, simulated=False)
+        session.must_ask = True
         operator = operate(open_session, session)
-        session.device = simulated
         with pytest.raises(rtctl.RunError, match="Required"):
             operator.ask("review", on=False)
         seen = []
@@ -134,13 +134,13 @@ def test_a_wearable_walks_rolls_back_and_keeps_a_promoted_baseline(tmp_path):
         operator.do("run", trials=4)
         operator.do("promote", command=1)
         promoted = session.book.command(1)
-        assert (session.gait.gates[0].baseline == promoted).all()
+        assert (session.planned.gates[0].baseline == promoted).all()
         operator.do("rollback", command=0)
         first = session.book.next_trial()
         operator.do("run")
         assert {trial.command for trial in session.book.trials(first) if trial.valid} == {0}
     with rtctl.WearableSession(example("ankle/walk.toml"), tmp_path / "book", in_process=True) as session:
-        assert (session.gait.gates[0].baseline == promoted).all()
+        assert (session.planned.gates[0].baseline == promoted).all()
 
 
 def test_a_pause_lets_the_trial_finish_and_starts_no_other(open_session):
@@ -164,17 +164,39 @@ def test_a_pause_lets_the_trial_finish_and_starts_no_other(open_session):
         assert session.book.next_trial() == 3
 
 
-def test_a_pause_lets_go_of_a_wearer(tmp_path):
+def test_a_pause_fades_a_wearers_assistance_before_the_device_lets_go(tmp_path):
     def pause_after_a_cycle(event):
         if event["event"] == "trial" and event["index"] == 0:
             operator.ask("pause")
 
-    walk = example("ankle/walk.toml")
+    walk = write_walk(tmp_path, TWO_LEGS)
     with rtctl.WearableSession(walk, tmp_path / "book", in_process=True, listener=pause_after_a_cycle) as session:
         operator = Operator(session)
         operator.do("run", trials=9)
         assert (session.live.mode, session.live.fault, operator.work.message) == (Mode.DISABLED, None, None)
-        assert sum(trial.valid for trial in session.book.trials()) == 1
+        assert [trial.valid for trial in session.book.trials()] == [True]
+    ticks = all_ticks(tmp_path)
+    levels = ticks["legs"]["level"][ticks["trace"]["mode"] == Mode.RUNNING]
+    assert levels.max() == 1 and not levels[-1].any() and np.diff(levels, axis=0).min() > -0.01
+
+
+@pytest.mark.parametrize("then", ["console", "run"])
+def test_an_update_that_a_restart_left_unanswered_is_not_applied_unasked(open_session, tmp_path, then):
+    def end_the_console(question):
+        asked.append(question["trial"])
+        raise KeyboardInterrupt
+
+    asked = []
+    for first in (True, False)[: 1 + (then == "console")]:
+        with pytest.raises(KeyboardInterrupt), open_session() as session:
+            operator = operate(open_session, session)
+            operator.work._ask = end_the_console
+            if first:
+                operator.ask("review", on=True)
+            operator.do("arm")
+            operator.do("run")
+    trials = rtctl.run(tmp_path / "experiment.toml", tmp_path / "book", 2, in_process=True)
+    assert set(asked) == {0} and [trial.command for trial in trials] == [0, 1]
 
 
 def test_an_outcome_is_asked_for_and_only_a_fitting_one_is_learned_from(open_session):

@@ -24,7 +24,7 @@ SEAMS = {
 @pytest.mark.parametrize("example", SEAMS)
 def test_it_learns_across_the_encoders_seams_with_no_spike(stepped, tmp_path, example):
     keys = SLOW | SEAMS[example] | ({"learning.max_step": 0.2} if example == "position" else {})
-    (experiment, _, rig), book = stepped(example, keys), tmp_path / "book"
+    (experiment, _, rig), book = stepped(example, keys | {"learning.ask_before_update": False}), tmp_path / "book"
     assert main(["run", str(experiment), "--logbook", str(book), "--trials", "2", "--armed"]) == 0
     errors = [trial["rms_error"] for trial in rtctl.status(book)["trials"]]
     assert len(errors) == 2 and errors[1] < errors[0] / 3

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from rtctl.service.live import Stopped
-from rtctl.service.wearable import WearableSession
+from rtctl.service.session import WearableSession
 from rtctl_drivers.frames import Drive
 from rtctl_safety.faults import Fault
 from tests.continuous.walks import PATIENT, all_ticks, assert_replays, status, walk, write_walk
@@ -62,11 +62,11 @@ def test_a_blocking_or_dead_sensor_delays_no_tick_and_a_stop_from_any_thread_end
     path = write_walk(tmp_path, PATIENT | {"sensors": sensors, "stop.input": None})
 
     def upset():
-        while not np.isfinite(session._live.recorder.last["sample"]["signals"]["time"]).all():
+        while not np.isfinite(session.live.recorder.last["sample"]["signals"]["time"]).all():
             time.sleep(0.01)
         os.kill(session._rig.sensors[1].pid, signal.SIGKILL)
-        killed_at = session._live.time
-        while session._live.time < killed_at + 1:
+        killed_at = session.live.time
+        while session.live.time < killed_at + 1:
             time.sleep(0.01)
         session.stop()
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from rtctl.service.live import Stopped
+from rtctl.service.session import WearableSession
 from rtctl.service.stride_book import StrideBook
-from rtctl.service.wearable import WearableSession
 from rtctl_drivers.frames import Drive
 from rtctl_safety.errors import InputError, RunError
 from tests.continuous.walks import PEAK, all_ticks, assert_replays, status, true_torque, walk, write_walk

@@ -9,7 +9,6 @@ import rtctl
 from rtctl import InputError, RunError
 from rtctl.cli import main
 from rtctl.people.clock import Moment
-from rtctl.service.cooling import cooling_left, note_heat
 from rtctl.service.rig import InProcessRig, commission
 from rtctl_drivers.registry import find_driver
 from rtctl_safety.modes import Mode
@@ -101,6 +100,24 @@ def test_the_operator_is_asked_before_arming_and_before_each_update(real, tmp_pa
     assert status["decisions"][1]["kind"] == "declined"
 
 
+@pytest.mark.parametrize(("asks", "active"), [(True, 0), (False, 2)])
+def test_with_no_terminal_an_update_that_needs_a_yes_is_not_applied(real, tmp_path, capsys, asks, active):
+    experiment = real({"learning.ask_before_update": asks})
+    assert command_line(experiment, "--armed") == 0
+    assert ("no terminal to ask at" in capsys.readouterr().err) == asks
+    with rtctl.Session(experiment, tmp_path / "book") as session:
+        session.arm()
+        session.run_trial()
+        assert session.learn().active == active
+
+
+def test_with_no_terminal_no_excitation_runs(real, tmp_path):
+    rtctl.run(real(), tmp_path / "book", 1, armed=True)
+    with pytest.raises(RunError, match="needs a yes"):
+        rtctl.design(real(), tmp_path / "book", goal="sweep", joint="shoulder", run=1, armed=True)
+    assert len(rtctl.status(tmp_path / "book")["trials"]) == 1
+
+
 def test_a_session_powers_nothing_until_it_is_armed(real, tmp_path):
     with rtctl.Session(real(), tmp_path / "book") as session:
         with pytest.raises(RunError, match="not armed"):
@@ -113,14 +130,14 @@ def test_a_new_reference_runs_once_at_half_speed(real, tmp_path):
     for _ in range(2):
         with rtctl.Session(real(), tmp_path / "book") as session:
             session.arm()
-            perform = session._recorder.perform
+            perform = session.live.recorder.perform
 
             def watch(*order, perform=perform):
                 ticks = perform(*order)
                 speeds.append(np.abs(ticks["command"]["targets"]["rate"]).max())
                 return ticks
 
-            session._recorder.perform = watch
+            session.live.recorder.perform = watch
             session.run_trial()
     slowed, first, second = (speed for speed in speeds if speed > 0.1)
     assert (2 * slowed, first) == pytest.approx((second, second), rel=0.01)
@@ -159,18 +176,18 @@ def cooling_before_arming(experiment, logbook):
     events = []
 
     def listen(event):
-        events.append(event | {"at": session._live.time if events else 0.0})
+        events.append(event | {"at": session.live.time if events else 0.0})
 
     with rtctl.Session(experiment, logbook, listener=listen) as session:
         session.arm()
         session.run_trial()
     by_name = {event["event"]: event for event in events}
-    return by_name.get("cooling", {"seconds": 0.0})["seconds"], by_name["arming"]["at"], session._pilot.heat
+    return by_name.get("cooling", {"seconds": 0.0})["seconds"], by_name["arming"]["at"], session.task._pilot.heat
 
 
 def test_heat_carries_across_a_restart(real, tmp_path, monkeypatch):
     uptime = [0.0]
-    monkeypatch.setattr("rtctl.service.cooling.system_clock", lambda: Moment(uptime[0]))
+    monkeypatch.setattr("rtctl.service.device_record.system_clock", lambda: Moment(uptime[0]))
     experiment, logbook = real(WARM), tmp_path / "book"
     announced, _, heat = cooling_before_arming(experiment, logbook)
     needed = heat * (8.0**2 - 0.5**2) * 0.5 / 0.5**2
@@ -185,14 +202,14 @@ def test_heat_carries_across_a_restart(real, tmp_path, monkeypatch):
 def test_a_run_that_is_killed_would_leave_the_whole_budget_to_cool(real, tmp_path):
     with rtctl.Session(real(), tmp_path / "book") as session:
         session.arm()
-        assert cooling_left(session.book) == pytest.approx((20**2 - 10**2) * 2.0 / 10**2)
+        assert session.live._record.cooling_left_s() == pytest.approx((20**2 - 10**2) * 2.0 / 10**2)
     with rtctl.Session(real(), tmp_path / "book") as session:
-        assert cooling_left(session.book) == 0
+        assert session.live._record.cooling_left_s() == 0
 
 
 def test_a_stop_cancels_an_arming_that_waits_for_the_motors_to_cool(real, tmp_path):
     with rtctl.Session(real(), tmp_path / "book") as session:
-        note_heat(session.book, session.planned.limits, None)
+        session.live._record.note_heat(session.planned.limits, None)
     listen = lambda event: event["event"] == "cooling" and session.stop()  # noqa: E731
     with rtctl.Session(real(), tmp_path / "book", listener=listen) as session:
         with pytest.raises(RunError, match="stopped"):

@@ -111,7 +111,7 @@ def test_a_rig_without_a_brake_is_parked_at_the_end(tmp_path):
     with rtctl.Session(experiment, tmp_path / "book", in_process=True) as session:
         session.arm()
         assert session.run_trial().valid
-    assert abs(session._recorder.last["sample"]["truth"]["positions"]["value"][0]) < 0.01
+    assert abs(session.live.recorder.last["sample"]["truth"]["positions"]["value"][0]) < 0.01
     assert rtctl.replay_logbook(tmp_path / "book").identical
 
 
@@ -178,7 +178,7 @@ def test_the_move_to_the_start_is_slow(armed):
 
 def test_an_earlier_stop_is_not_taken_for_the_answer_to_a_stop_that_interrupts_an_order(tmp_path):
     with rtctl.Session(write_experiment(tmp_path), tmp_path / "book", in_process=True) as session:
-        recorder, collect = session._recorder, session._rig.collect
+        recorder, collect = session.live.recorder, session._rig.collect
         with recorder._changed:
             session.stop()
             earlier = collect()
@@ -191,7 +191,7 @@ def test_an_earlier_stop_is_not_taken_for_the_answer_to_a_stop_that_interrupts_a
 
 def test_an_earlier_stop_is_not_taken_for_the_answer_to_an_order(tmp_path):
     with rtctl.Session(write_experiment(tmp_path), tmp_path / "book", in_process=True) as session:
-        with session._recorder._changed:  # the recorder has not seen the stop when the next order comes
+        with session.live.recorder._changed:  # the recorder has not seen the stop when the next order comes
             session.stop()
             session._rig._runner.order(*session._rig._orders.pop())
             unseen, collect = [session._rig._runner.run(1)], session._rig.collect

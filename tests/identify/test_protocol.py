@@ -148,7 +148,7 @@ def test_an_excitation_that_broke_a_limit_halves_the_next(tmp_path, monkeypatch)
     play(experiment, 1, 0)
     (tmp_path / "inquiry.toml").write_text('design = {goal = "sweep", amplitude = 0.02}')
     before = rtctl.design(experiment, book, inquiry=tmp_path / "inquiry.toml")["peak"]["shoulder"]
-    monkeypatch.setattr("rtctl.service.session.require_safe", lambda *_: None)  # as if its models were wrong
+    monkeypatch.setattr("rtctl.service.tasks.trials.require_safe", lambda *_: None)  # as if its models were wrong
     with pytest.raises(rtctl.RunError, match="fault"), rtctl.Session(experiment, book, in_process=True) as session:
         session.arm()
         table = session.planned.baseline
