@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from rtctl.prepare.starter import init as init
     from rtctl.replay.exact import replay_logbook as replay_logbook
     from rtctl.replay.open_loop import open_loop as open_loop
+    from rtctl.replay.rebuild import rebuild as rebuild
     from rtctl.replay.what_if import what_if as what_if
     from rtctl.service.device_record import reset as reset
     from rtctl.service.driver_check import check_driver as check_driver
@@ -70,6 +71,7 @@ _HOMES = {
     "plot_plan": "rtctl.prepare.plot",
     "metrics": "rtctl.analysis.metrics",
     "open_loop": "rtctl.replay.open_loop",
+    "rebuild": "rtctl.replay.rebuild",
     "receipts": "rtctl.analysis.receipts",
     "repetitions": "rtctl.analysis.repetitions",
     "replay_logbook": "rtctl.replay.exact",

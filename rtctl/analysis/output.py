@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rtctl.logbook.folder import BETWEEN, DATABASE, EVENTS, INPUTS, SEAL, TRIALS
+from rtctl.logbook.folder import BETWEEN, DAMAGED, DATABASE, EVENTS, INPUTS, SEAL, TRIALS
 from rtctl.people.ownership import MARK
 from rtctl_safety.errors import InputError
 
@@ -26,7 +26,7 @@ def write_columns(path: Path, table: dict[str, Any]) -> None:
 def writing(out: Path, logbook: Path | None = None) -> Iterator[Path]:
     """Yields the path to write to."""
     target = out.resolve()
-    for part in (DATABASE, EVENTS, INPUTS, TRIALS, BETWEEN, SEAL, MARK) if logbook else ():
+    for part in (DATABASE, EVENTS, INPUTS, TRIALS, BETWEEN, SEAL, DAMAGED, MARK) if logbook else ():
         if logbook and target.is_relative_to((logbook / part).resolve()):
             raise InputError(f"{out}: that is a part of the logbook; choose another place")
     is_stream = out.exists() and not out.is_file()

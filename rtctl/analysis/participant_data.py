@@ -25,6 +25,8 @@ _PARTS: tuple[str, ...] = (
     layout.INPUTS,
     layout.TRIALS,
     layout.BETWEEN,
+    layout.DAMAGED,
+    layout.REBUILDING,
     layout.EVENTS,
     layout.SEAL,
     f"{layout.SEAL}.new",

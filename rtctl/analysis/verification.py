@@ -12,7 +12,7 @@ from rtctl_safety.errors import RunError
 
 def verify(logbook: str | Path) -> dict[str, Any]:
     """Unless it is `sealed`, a writer is at work or was killed, and of the database only the commands are checked."""
-    folder, checked = Path(logbook), 0
+    folder, checked, rebuilds = Path(logbook), 0, []
     if not (folder / layout.SEAL).exists():
         Logbook.open(folder).close()  # refuses what is no logbook
     damage, sealed = broken_seals(folder), is_sealed(folder)
@@ -22,12 +22,13 @@ def verify(logbook: str | Path) -> dict[str, Any]:
                 recorded = book.fact("input_sha256") | {entry.path: entry.sha256 for entry in book.files()}
                 checked = len(recorded)
                 damage |= _faults(folder, recorded) | dict(_strays(folder, recorded) if sealed else ())
-                for command in book.commands():
-                    book.command(command["id"])
+                book.require_intact_commands()
+                rebuilds = [list(decision.reasons) for decision in book.rebuilds().values()]
     except (RunError, ValueError, TypeError, AttributeError) as error:
         damage.setdefault(layout.DATABASE, f"cannot be read: {error}")
     problems = [f"{name} {fault}" for name, fault in damage.items()]
-    return {"intact": not problems, "sealed": sealed, "files_checked": checked + sealed, "problems": problems}
+    found = {"intact": not problems, "sealed": sealed, "files_checked": checked + sealed, "problems": problems}
+    return found | {"rebuilds": rebuilds}
 
 
 def require_inputs(book: Logbook) -> None:

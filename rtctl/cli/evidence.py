@@ -18,6 +18,8 @@ def verify(logbook: Path, *, json: bool = False) -> int:
         print_json(found)
     else:
         print(*found["problems"] or [f"{found['files_checked']} files are as they were recorded"], sep="\n")
+        for losses in found["rebuilds"]:
+            print("; ".join(["the database has been rebuilt", *losses]))
         if found["intact"] and not found["sealed"]:
             print("the database is not sealed: a run is under way, or the last one was killed")
     return 0 if found["intact"] else 1

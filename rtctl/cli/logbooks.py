@@ -26,8 +26,8 @@ def status(logbook: Path, *, json: bool = False) -> None:
         print(f"latched fault: {found['latched_fault']}")
 
 
-def export(logbook: Path, *, trial: int, out: Path) -> None:
-    """Write one trial as CSV or NPZ, a row for each tick."""
+def export(logbook: Path, *, trial: int | None = None, out: Path) -> None:
+    """Write a logbook's trial, or one tick file, as CSV or NPZ with a row for each tick."""
     rtctl.export(logbook, trial, out)
 
 
@@ -41,7 +41,7 @@ def rollback(logbook: Path, *, to: int | None = None, json: bool = False) -> Non
 
 
 def replay(logbook: Path, *, ticks_only: bool = False, json: bool = False) -> int:
-    """Feed every tick through the controller again, and every trial through the learner and the gate, and compare."""
+    """Compute a logbook's ticks and decisions again, or the ticks of one file, and compare."""
     found = rtctl.replay_logbook(logbook, ticks_only=ticks_only)
     if json:
         print_json(asdict(found))
@@ -61,4 +61,13 @@ def reset(logbook: Path) -> None:
     print(f"cleared: {fault}" if fault else "no fault was latched")
 
 
-COMMANDS = (status, export, rollback, replay, reset)
+def rebuild(logbook: Path) -> None:
+    """Make a damaged logbook's database anew from what is left. The damaged one is kept."""
+    if (decision := rtctl.rebuild(logbook)) is None:
+        print("the database is sound, and was left as it is")
+    else:
+        print("the database is rebuilt, and the damaged one is under damaged/", *decision.reasons, sep="\n")
+        print(f"baseline: command {decision.baseline}; next to run: command {decision.active}")
+
+
+COMMANDS = (status, export, rollback, replay, rebuild, reset)

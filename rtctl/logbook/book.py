@@ -21,13 +21,24 @@ from rtctl_safety.errors import InputError, RunError
 if TYPE_CHECKING:
     from rtctl_safety.compiled import Matrix
 
+LOST = "lost"  # the origin of a command that a rebuild could not recover
+REBUILT = "rebuilt"
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
 
 @contextmanager
 def storage_errors(folder: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
-        raise RunError(f"{folder}: the logbook cannot be read or written: {error}") from error
+        advice = f"; {layout.REBUILD_ADVICE}" if getattr(error, "sqlite_errorcode", None) in _DAMAGE else ""
+        raise RunError(f"{folder}: the logbook cannot be read or written: {error}{advice}") from error
+
+
+def command_row(number: int, parent: int | None, origin: str, table: "Matrix | None") -> dict[str, Any]:
+    data = pack(table)
+    row = {"id": number, "parent": parent, "origin": origin}
+    return row | {"sha256": hashlib.sha256(data).hexdigest(), "feedforward": data}
 
 
 class Logbook:
@@ -113,16 +124,23 @@ class Logbook:
                 f"{self.folder}: there is no command {number}; they go from 0 to {len(self.commands()) - 1}"
             )
         if hashlib.sha256(rows[0][1]).hexdigest() != rows[0][0]:
-            raise RunError(f"{self.folder}: command {number} is damaged")
-        return self._unpack(rows[0][1])
+            raise RunError(f"{self.folder}: command {number} is damaged; {layout.REBUILD_ADVICE}")
+        if (table := self._unpack(rows[0][1])) is None:
+            raise RunError(f"{self.folder}: command {number} was lost when the database was damaged")
+        return table
+
+    def require_intact_commands(self) -> None:
+        for command in self.commands():
+            if command["origin"] != LOST:
+                self.command(command["id"])
 
     def commands(self) -> list[dict[str, Any]]:
         rows = self._ask("SELECT id, parent, origin FROM commands ORDER BY id")
         return [{"id": number, "parent": parent, "origin": origin} for number, parent, origin in rows]
 
     def add_command(self, table: "Matrix", parent: int | None, origin: str) -> int:
-        data, number = pack(table), self._next("commands")
-        self._insert("commands", number, parent, origin, hashlib.sha256(data).hexdigest(), data)
+        number = self._next("commands")
+        self._insert("commands", *command_row(number, parent, origin, table).values())
         return number
 
     def trials(self, first: int = 0, last: int | None = None) -> list[Trial]:
@@ -134,9 +152,9 @@ class Logbook:
         return [Trial(*row[:3], bool(row[3]), *row[4:6], json.loads(row[6])) for row in rows]  # type: ignore[call-arg]
 
     def trial(self, index: int) -> Trial:
-        if not 0 <= index < self.next_trial():
+        if not (0 <= index < self.next_trial() and (found := self.trials(index, index))):
             raise InputError(f"{self.folder}: there is no trial {index}; the logbook holds {self.next_trial()}, from 0")
-        return self.trials(index, index)[0]
+        return found[0]
 
     def next_trial(self) -> int:
         return self._next("trials")
@@ -161,6 +179,12 @@ class Logbook:
             Decision(kind, trial, active, baseline, tuple(json.loads(reasons)), json.loads(figures))
             for kind, trial, active, baseline, reasons, figures in reversed(rows)
         ]
+
+    def rebuilds(self) -> dict[int, Decision]:
+        """By their numbers."""
+        return {
+            number: self.decision(number) for (number,) in self._ask("SELECT id FROM decisions WHERE kind = ?", REBUILT)
+        }
 
     def begun(self) -> str:
         return self._ask("SELECT time FROM decisions ORDER BY id LIMIT 1")[0][0]
@@ -224,6 +248,12 @@ class Logbook:
         rows = self._ask("SELECT name, mjcf, parameters FROM models ORDER BY rowid")
         return [(name, mjcf, self._unpack(parameters)) for name, mjcf, parameters in rows]
 
+    def add_rows(self, table: str, rows: Sequence[dict[str, Any]]) -> None:
+        """As they were stored, for a rebuild. Of two with the same key, the first stays."""
+        for row in rows:
+            query = f"INSERT OR IGNORE INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+            self._database.execute(query, tuple(row.values()))
+
     def _ask(self, query: str, *values: Any) -> list[Any]:
         with storage_errors(self.folder):
             return self._database.execute(query, values).fetchall()
@@ -238,7 +268,7 @@ class Logbook:
         try:
             return unpack(data)
         except ValueError as error:
-            raise RunError(f"{self.folder}: the database is damaged: {error}") from error
+            raise RunError(f"{self.folder}: the database is damaged: {error}; {layout.REBUILD_ADVICE}") from error
 
 
 def _now() -> str:

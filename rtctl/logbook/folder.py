@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import itertools
 import os
 import shutil
 import sqlite3
@@ -11,15 +12,26 @@ from pathlib import Path
 
 from rtctl_safety.errors import InputError
 
-DATABASE, UNFINISHED = "logbook.sqlite", "logbook.sqlite.new"
+DATABASE, UNFINISHED, REBUILDING = "logbook.sqlite", "logbook.sqlite.new", "logbook.sqlite.rebuilt"
 INPUTS, TRIALS, BETWEEN, EVENTS = "inputs", "trials", "between", "events.jsonl"
-SEAL = "seal.json"
+SEAL, DAMAGED = "seal.json", "damaged"
+REBUILD_ADVICE = "`rtctl rebuild` makes it anew from what is left"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"rtcl")
 
 
+class NoDatabase(InputError):
+    """It is absent, or the file of that name is something else."""
+
+
 def exists(folder: Path) -> bool:
     return (folder / DATABASE).is_file()
+
+
+def holding(file: Path) -> Path | None:
+    """The logbook that a trial's or another tick file lies in, if it does."""
+    part = file.resolve().parent
+    return part.parent if part.name in (TRIALS, BETWEEN) else None
 
 
 def lock(folder: Path) -> int:
@@ -44,11 +56,16 @@ def require_room_for_new(folder: Path) -> None:
 
 def begin_database(folder: Path) -> sqlite3.Connection:
     """Under a provisional name, which marks everything beside it as ours to redo."""
-    (folder / UNFINISHED).write_bytes(b"")
-    (folder / f"{UNFINISHED}-journal").unlink(missing_ok=True)
+    (folder / UNFINISHED).touch()
     for name in (INPUTS, TRIALS, BETWEEN):
         (folder / name).mkdir(exist_ok=True)
-    database = sqlite3.connect(folder / UNFINISHED)
+    return new_database(folder / UNFINISHED)
+
+
+def new_database(path: Path) -> sqlite3.Connection:
+    path.write_bytes(b"")
+    Path(f"{path}-journal").unlink(missing_ok=True)
+    database = sqlite3.connect(path)
     schema = resources.files(__package__).joinpath("schema.sql").read_text()
     marks = f"PRAGMA user_version = {FORMAT_VERSION}; PRAGMA application_id = {APPLICATION_ID};"
     database.executescript(f"BEGIN; {schema} {marks} COMMIT;")
@@ -72,17 +89,32 @@ def finish_database(folder: Path) -> None:
     sync(folder)
 
 
+def replace_database(folder: Path) -> None:
+    """The old one and its seal are first copied to a new folder, so a kill at any step loses neither."""
+    kept = next(path for number in itertools.count(1) if not (path := folder / DAMAGED / str(number)).exists())
+    kept.mkdir(parents=True)
+    for name in (DATABASE, f"{DATABASE}-journal", SEAL):
+        if (folder / name).exists():
+            sync(shutil.copyfile(folder / name, kept / name))
+    for path in (kept, kept.parent, folder):
+        sync(path)
+    (folder / f"{DATABASE}-journal").unlink(missing_ok=True)
+    (folder / REBUILDING).replace(folder / DATABASE)
+    sync(folder)
+
+
 def open_database(folder: Path) -> sqlite3.Connection:
     """With a rollback journal, not a write-ahead log, so that the one file is always the whole database."""
     if not exists(folder):
-        raise InputError(f"{folder}: there is no logbook here")
+        advice = f", or its {DATABASE} is gone; {REBUILD_ADVICE}" if (folder / TRIALS).is_dir() else ""
+        raise NoDatabase(f"{folder}: there is no logbook here{advice}")
     database = sqlite3.connect(folder / DATABASE, timeout=30)
     try:
         application, version = (
             database.execute(f"PRAGMA {mark}").fetchone()[0] for mark in ("application_id", "user_version")
         )
         if application != APPLICATION_ID:
-            raise InputError(f"{folder / DATABASE}: it is not the database of a logbook")
+            raise NoDatabase(f"{folder / DATABASE}: it is not the database of a logbook; {REBUILD_ADVICE}")
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{folder}: its format version {version} is newer than this rtctl's, {FORMAT_VERSION}; upgrade rtctl"

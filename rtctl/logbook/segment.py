@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from rtctl.logbook.entries import FileEntry
 from rtctl.logbook.folder import FORMAT_VERSION, digest
+from rtctl.logbook.provenance import arithmetic
 from rtctl.logbook.seal import fault_of
 from rtctl.logbook.tickfile import DamagedFile, TickFile, TickWriter, read_ticks, salvage_ticks
 from rtctl_drivers.messages import pack, unpack
+from rtctl_safety.errors import InputError
 
 if TYPE_CHECKING:
     from rtctl_safety.compiled import Records
@@ -22,7 +24,7 @@ class SegmentWriter:
         self.path, self.ticks = path, 0
         self._origin: float | None = None
         self._file = TickWriter(path, layout, time.time_ns())
-        self._file.attach(OPENING, pack(opening | {"format_version": FORMAT_VERSION}))
+        self._file.attach(OPENING, pack(opening | {"format_version": FORMAT_VERSION, "arithmetic": arithmetic()}))
         self.finish, self.abandon = self._file.finish, self._file.abandon
 
     def add_plan(self, plan: dict[str, Any]) -> None:
@@ -60,6 +62,18 @@ def take_stock(folder: Path, name: str) -> tuple[FileEntry, Segment | None]:
         segment = Segment.of(saved) if saved else None
     run, ticks = (segment.opening["run"], len(segment.ticks)) if segment else (None, 0)
     return FileEntry(name, run, digest(path), ticks, whole), segment
+
+
+def read_alone(path: Path) -> tuple[Segment, str | None]:
+    """As much of a file as is whole, without its logbook, and what is wrong with the rest."""
+    file: TickFile | None
+    try:
+        file, damage = read_ticks(path), None
+    except DamagedFile as error:
+        file, damage = salvage_ticks(path), str(error)
+    if file is None or not len(file.rows) or OPENING not in file.attachments:
+        raise InputError(damage or f"{path}: it holds no ticks of rtctl's")
+    return Segment.of(file), damage
 
 
 def read_segment(folder: Path, entry: FileEntry) -> Segment | None:

@@ -28,7 +28,7 @@ def decide_again(
     What the `operator` chose is judged by the gate again, or left out.
     """
     with Shadow(book) as shadow, threadpool_limits(1):
-        borrowed = book.models()[0][2] if book.fact("warm_start") else None
+        borrowed = book.models()[0][2] if book.fact("warm_start") and shadow.first == 1 else None
         shadow.set_facts(learner={"modeller": {"stored": borrowed}} if borrowed else None, **bounds[0])
         amendments, decide = iter(bounds[1:]), None
         for step in shadow.walk(shadow.count_decisions()):

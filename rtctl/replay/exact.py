@@ -13,7 +13,7 @@ from rtctl.logbook.book import Logbook
 from rtctl.logbook.imported import is_imported, motion_error, read_imported
 from rtctl.logbook.provenance import LEARNER, arithmetic
 from rtctl.logbook.seal import ASIDE, broken_seals
-from rtctl.logbook.segment import Segment, read_segment
+from rtctl.logbook.segment import Segment, read_alone, read_segment
 from rtctl.replay.shadow import Redone
 from rtctl.replay.ticks import require_same_ticks, ticks_again
 from rtctl_safety.compiled import Vector
@@ -36,9 +36,11 @@ class Replay:
 
 
 def replay_logbook(logbook: str | Path, *, ticks_only: bool = False) -> Replay:
-    """Comparing nothing is a failure."""
+    """Of a logbook, or of one tick file. Comparing nothing is a failure."""
     found = Replay()
     try:
+        if Path(logbook).is_file():
+            return _replay_file(Path(logbook), found)
         with Logbook.open(Path(logbook)) as book:
             _require_intact(book)
             found.bit_for_bit = all(receipt["arithmetic"] == arithmetic() for receipt in _receipts(book))
@@ -56,6 +58,18 @@ def replay_logbook(logbook: str | Path, *, ticks_only: bool = False) -> Replay:
     return found
 
 
+def _replay_file(path: Path, found: Replay) -> Replay:
+    segment, damage = read_alone(path)
+    again = ticks_again(str(path), segment)
+    if "arithmetic" in segment.opening:
+        found.bit_for_bit = segment.opening["arithmetic"] == arithmetic()
+    else:  # only its logbook says where it was recorded
+        found.bit_for_bit = again.tobytes() == segment.ticks.tobytes()
+    require_same_ticks(str(path), segment.ticks, again, 0.0 if found.bit_for_bit else TICK_TOLERANCE)
+    found.ticks_compared, found.identical, found.difference = len(again), damage is None, damage
+    return found
+
+
 def has_same_learner(book: Logbook) -> bool:
     return all(receipt["versions"].get("learner") == LEARNER for receipt in _receipts(book))
 
@@ -69,8 +83,7 @@ def _require_intact(book: Logbook) -> None:
         if name not in ASIDE:
             raise RunError(f"{book.folder / name} {fault}")
     require_inputs(book)
-    for command in book.commands():
-        book.command(command["id"])
+    book.require_intact_commands()
 
 
 def _compare_ticks(book: Logbook, found: Replay) -> None:
@@ -83,8 +96,8 @@ def _compare_ticks(book: Logbook, found: Replay) -> None:
 
 
 def _compare_imports(book: Logbook, found: Replay) -> None:
-    for trial in map(book.trial, range(book.next_trial())):
-        if is_imported(trial.file):
+    for trial in book.trials():
+        if is_imported(trial.file) and trial.rms_error is not None:
             again = motion_error(read_imported(book.folder, book.file(trial.file)), book.fact("names"))
             if not _agree(trial.rms_error, again, 0.0 if found.bit_for_bit else TICK_TOLERANCE):
                 raise RunError(f"{trial.file}: rms_error was {trial.rms_error} and is now {again}")

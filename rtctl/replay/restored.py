@@ -27,6 +27,13 @@ Bounds = dict[str, Any]  # the limits and the gate's policy
 
 def plan_again(book: Logbook, changes: Table | None = None) -> Planned | Gait:
     """From the copies of the inputs, with the stored cycle and baseline, and the limits as they first were."""
+    planned = plan_copies(book, changes)
+    if not isinstance(planned, Planned):
+        return planned
+    return replace(planned, cycle=Cycle.from_message(book.fact("cycle")), baseline=book.command(book.latest().baseline))
+
+
+def plan_copies(book: Logbook, changes: Table | None = None) -> Planned | Gait:
     require_inputs(book)
     path = book.folder.absolute() / book.fact("inputs")[0]
     table = with_changes(read_table(path), changes or {})
@@ -39,8 +46,7 @@ def plan_again(book: Logbook, changes: Table | None = None) -> Planned | Gait:
         return plan_gait(path, continuous)
     with about(path):
         experiment = as_begun(book, read_section(Experiment, table, path.parent))
-    stored = Cycle.from_message(book.fact("cycle"))
-    return replace(plan_experiment(path, experiment), cycle=stored, baseline=book.command(book.latest().baseline))
+    return plan_experiment(path, experiment)
 
 
 def best_model(book: Logbook, planned: Planned) -> Model:

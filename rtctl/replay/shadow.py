@@ -29,11 +29,13 @@ class Shadow(Logbook):
         super().__init__(book.folder, layout.open_database(book.folder))
         self._ask("PRAGMA query_only = ON")
         self._facts: dict[str, bytes] = {}
-        self._latest = self.decision(1)
+        resets = [number for number, rebuilt in self.rebuilds().items() if rebuilt.figures["learner_reset"]]
+        self.first = max(resets, default=1)  # what came before a loss of the learner's past cannot be done again
+        self._latest = self.decision(self.first)
 
     def walk(self, last: int) -> Iterator[Redone]:
         """Each decision after the first, up to the `last`th, one in memory at a time."""
-        for number in range(2, last + 1):
+        for number in range(self.first + 1, last + 1):
             self.now = Redone(self.decision(number), self._latest.active)
             yield self.now
             self._latest = self.now.recorded

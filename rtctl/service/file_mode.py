@@ -13,6 +13,7 @@ from rtctl.logbook.entries import Decision, Trial
 from rtctl.logbook.imported import Columns, motion_error, write_imported
 from rtctl.plan.planner import Planned
 from rtctl.service.assess import why_gapped
+from rtctl.service.events import event_log
 from rtctl.service.log_checks import log_fault
 from rtctl.service.repeated_logs import require_new
 from rtctl.service.study import Study
@@ -60,7 +61,10 @@ def import_trial(
             path = stack.enter_context(writing(Path(out), Path(logbook)))
             path.touch()
         trial = _keep(study.open_for_writing(), planned, columns, Path(log))
-        decision = study.learn_from(trial, outcome, None) if trial.valid else study.retreat_if_to_blame(trial)
+        events = event_log(Path(logbook) / layout.EVENTS, None)
+        events.info("trial", **vars(trial))
+        if decision := study.learn_from(trial, outcome, None) if trial.valid else study.retreat_if_to_blame(trial):
+            events.info("decision", **vars(decision))
         if out is not None:
             write_columns(path, command_columns(study.planned, study.active_table()))
         return trial, decision
