@@ -25,7 +25,7 @@ def log(tmp_path, shape):
 
 
 def test_a_known_lag_is_measured_in_seconds(tmp_path):
-    found = rtctl.metrics(log(tmp_path, lambda time, reference: np.interp(time - LAG_S, time, reference)))
+    found = rtctl.metrics(log(tmp_path, lambda time, reference: np.interp(time - LAG_S, time, reference)), 0)
     assert figure(found, "motion", "lag") == pytest.approx(LAG_S, rel=0.02)
     assert figure(found, "motion", "peak_time_error") == pytest.approx(LAG_S)
     assert figure(found, "motion", "range_margin") == pytest.approx(2 - 0.7, abs=0.01)
@@ -37,12 +37,14 @@ def test_a_known_lag_is_measured_in_seconds(tmp_path):
 
 def test_an_impact_is_scored_apart_and_the_figures_export(tmp_path):
     book = log(tmp_path, lambda time, reference: reference + 0.001 + BUMP * (np.abs(time - 0.4) < 0.015))
-    assert figure(rtctl.metrics(book), "motion 3/4", "peak_error") == pytest.approx(BUMP + 0.001)
-    found = rtctl.metrics(book, impacts=[(0.38, 0.42)])
+    assert figure(rtctl.metrics(book, 0), "motion 3/4", "peak_error") == pytest.approx(BUMP + 0.001)
+    found = rtctl.metrics(book, 0, impacts=[(0.38, 0.42)])
     assert figure(found, "motion", "peak_error") == pytest.approx(0.001)
     assert figure(found, "impact 1", "peak_error") == pytest.approx(BUMP + 0.001)
     for name in ("m.csv", "m.npz"):
-        assert main(["metrics", str(book), "--impact", "0.38", "0.42", "--out", str(tmp_path / name)]) == 0
+        assert (
+            main(["metrics", str(book), "--trial", "0", "--impact", "0.38", "0.42", "--out", str(tmp_path / name)]) == 0
+        )
     with (tmp_path / "m.csv").open() as file:
         values = [float(row["value"]) for row in csv.DictReader(file)]
     assert values == np.load(tmp_path / "m.npz")["value"].tolist() == [row["value"] for row in found["rows"]]
