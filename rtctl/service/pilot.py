@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.control.plan import Plan
+from rtctl.control.plan import SETTLE_S, Plan
 from rtctl.plan import homing
 from rtctl.plan.planner import Planned
+from rtctl.service import settling
 from rtctl.service.commissioning import Commissioning
 from rtctl.service.live import Live
 from rtctl_safety.compiled import Matrix, Record, Records, Vector
@@ -56,9 +57,12 @@ class Pilot:
             steps.hold()
             if not self._live.commissioning:
                 steps.nudge_each_joint()
-            steps.judge_gravity(self._play(Event.HOME, move))  # where it stood, it may have been resting on something
+            ticks = self._play(Event.HOME, move)
+            steps.judge_gravity(ticks)  # where it stood, it may have been resting on something
         else:
-            self._play(Event.ARM, move)
+            ticks = self._play(Event.ARM, move)
+        if self._planned.returns:
+            self._settle(move, ticks)
         self._at_start = self._planned.returns
 
     def commission(self, table: Matrix) -> dict[str, Any]:
@@ -104,6 +108,14 @@ class Pilot:
         ticks = self._recorder.perform(event, plan)
         self._live.require_mode(Mode.HOLDING)
         return ticks
+
+    def _settle(self, move: Plan, ticks: Records) -> None:
+        """A move is not learned, so it ends with an error that a trial begun at once would take for its own."""
+        hold, tracking = settling.hold_after(move), self._planned.limits.measured["tracking"]
+        seconds, waited = homing.SETTLE_AT_GOAL_S, 0.0
+        while waited < settling.LONGEST_S and not settling.has_settled(ticks, seconds, tracking):
+            ticks, seconds = self._play(Event.HOME, hold), SETTLE_S + settling.HOLD_S
+            waited += seconds
 
     def _come_to_rest(self) -> None:
         """With fewer motors than joints there is no straight way back: the rig must settle there by itself."""
