@@ -23,7 +23,7 @@ from rtctl_drivers.pacer import new_pacer
 from rtctl_drivers.pinning import pin
 from rtctl_drivers.sensors.feed import Feed, listen, new_feed
 from rtctl_drivers.sockets import DRIVER, Address, open_socket
-from rtctl_drivers.supervisor import Supervisor, decide, new_supervisor, note_silence
+from rtctl_drivers.supervisor import Supervisor, decide, keep_holding, new_supervisor, note_silence
 from rtctl_safety.compiled import Record, kernel
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.limits import Limits, Quantity, blank_limits
@@ -85,6 +85,7 @@ class Host:
     ) -> None:
         self._driver, self._lockstep, self._quitting, self._report = driver, lockstep, quitting, report
         self._supervisor, self._sample, self._inbox = new_supervisor(limits, driver.describe().unaided == "limp")
+        self._pinned = pin(self._supervisor)
         self._period, self._times = float(limits.rig.period), self._sample.row["head"]["time"]
         self._efforts = limits.commanded["quantity"] != Quantity.POSITION
         report.fault = self._supervisor.monitor.head.fault
@@ -110,7 +111,7 @@ class Host:
                 self._follow_device(link, alarm, self._driver.answer_within_s)
 
     def _keep_time(self, socket: zmq.Socket[bytes], link: Link, alarm: Alarm) -> None:
-        supervisor = pin(self._supervisor)
+        supervisor = self._pinned
         for now, deadline in self._ticks(alarm):
             if self._is_done():
                 return
@@ -127,7 +128,7 @@ class Host:
 
     def _follow_device(self, link: Link, alarm: Alarm, within: float) -> None:
         """`read` does the waiting. One that fails, or does not wait, must not make this thread freeze its core."""
-        arguments, answer = (pin(self._supervisor), link, alarm, within), self._answer
+        arguments, answer = (self._pinned, link, alarm, within), self._answer
         origin = earliest = time.monotonic()
         while not self._is_done():
             now = time.monotonic() - origin
@@ -145,7 +146,7 @@ class Host:
         """The compiled function itself, so that no tick spends time on looking up its arguments' types."""
         link, answer = new_link(None, self._sample, self._inbox), cast(Any, _answer)
         with open_alarm(link) as alarm:
-            return answer.compile(tuple(map(numba.typeof, (pin(self._supervisor), link, alarm, 0.0, 0.0, True))))
+            return answer.compile(tuple(map(numba.typeof, (self._pinned, link, alarm, 0.0, 0.0, True))))
 
     def _is_done(self) -> bool:
         """Only once all effort is off, or a motor would be left pushing against its brake."""
@@ -184,8 +185,8 @@ class Host:
                 self._change(state)
             self._driver.write(self._supervisor.sample.applied)
             if self._outputs[0] != self._switched:
+                self._driver.set_outputs(int(self._outputs[0]))
                 self._switched = int(self._outputs[0])
-                self._driver.set_outputs(self._switched)
         except Exception as error:
             self._fail(error)
 
@@ -193,8 +194,10 @@ class Host:
         changed, self._state = state ^ self._state, state
         if changed & state & _ABANDONED and self._abandon:
             self._abandon()
-        if changed & _RELEASED:
-            (self._driver.release if state & _RELEASED else self._driver.stop)()
+        if changed & state & _RELEASED:
+            self._driver.release()
+        elif changed & _RELEASED:
+            self._stop()
         # The loop asks until it sees one sample without a fault, so an error that outlasts a reset waits for that.
         errors, self._postponed = self._postponed, [] if state & _RESET else None
         if state & _RESET:
@@ -202,6 +205,15 @@ class Host:
             self._driver.reset()
         elif errors:
             raise errors[0]
+
+    def _stop(self) -> None:
+        """Until `stop` returns, the rig is not the device's: the motors go on holding it, and each tick tries again."""
+        try:
+            self._driver.stop()
+        except Exception as error:
+            self._state |= _RELEASED
+            self._report.device_error = self._report.device_error or str(error)
+            keep_holding(self._pinned)
 
     def _fail(self, error: Exception) -> None:
         if self._postponed is not None:
@@ -221,6 +233,7 @@ def compile_host() -> None:
     offer_in_lockstep(pinned, link)
     await_in_lockstep(pinned, link)
     _decide(pinned)
+    keep_holding(pinned)
     listen(new_feed(None, supervisor.sample.signals, supervisor.limits.signals), 0.0)
     note_silence(pinned, 0.0, True)
     latch(supervisor.monitor.head.fault, Fault.DEVICE.value, NO_CHANNEL, 0.0, 0.0)

@@ -33,6 +33,7 @@ from rtctl_safety.monitor import (
     observe,
     spend_heat,
 )
+from rtctl_safety.oscillation import EFFORT, Watch, check_oscillation, new_watch
 from rtctl_safety.signals import check_signals
 from rtctl_safety.sinking import check_sinking
 from rtctl_safety.stopping import REST_TIME, Stopping, begin_stop, idle_command, new_stopping, stop_command
@@ -40,6 +41,8 @@ from rtctl_safety.stopping import REST_TIME, Stopping, begin_stop, idle_command,
 RUNAWAY_REST_SPEEDS = 8.0  # in a healthy stop, one joint's braking speeds up another a little
 LOWER_AT_HEAT = 0.95  # of the budget: the rest is for the way down
 LOWERING_S = (0.25, 5.0)  # long enough to see whether the rig sinks, and the longest that it may take
+PATIENCE_S = 5.0  # a host that must quit waits this long for a device that fails to stop, and then lowers the rig
+SOFTEST = 0.875  # a stop that oscillates halves its bandwidth, three times at most
 
 SUPERVISOR = record(
     drive=WHOLE,
@@ -52,7 +55,11 @@ SUPERVISOR = record(
     stamped=REAL,
     aged=WHOLE,
     lowered=REAL,  # for how long
-    sunk=FAULT,  # in a stop, which keeps the name of its own cause
+    in_stop=FAULT,  # found in a stop, which keeps the name of its own cause
+    misread=WHOLE,  # a sensor has failed since the rig was armed
+    is_over=WHOLE,  # the stop
+    refused=WHOLE,  # the device has failed to take the rig in this stop
+    waited=REAL,  # for that device, since the order to quit
 )
 
 
@@ -68,6 +75,9 @@ class Supervisor(NamedTuple):
     accepted_words: Words
     wanted: Vector
     at_trip: Records  # positions and velocities
+    watch: Watch  # of the stop's own feedback
+    efforts: Records
+    before_handover: Vector  # the command that the device had
 
 
 def new_supervisor(limits: Limits, limp: bool) -> tuple[Supervisor, Frame, Frame]:
@@ -82,7 +92,9 @@ def new_supervisor(limits: Limits, limp: bool) -> tuple[Supervisor, Frame, Frame
     sample.row["truth"]["phase"] = sample.row["truth"]["positions"]["value"] = np.nan
     parts = new_monitor(*sizes), new_stopping(*sizes), sample.sample(), inbox.command(), inbox.words
     scratch = np.zeros(sizes[1]), np.zeros(sizes[0], TARGET)
-    return Supervisor(head, limits, *parts, accepted.command(), accepted.words, *scratch), sample, inbox
+    watch, efforts, before = new_watch(sizes[1]), np.zeros(sizes[1], EFFORT), np.zeros(sizes[1])
+    host = Supervisor(head, limits, *parts, accepted.command(), accepted.words, *scratch, watch, efforts, before)
+    return host, sample, inbox
 
 
 @kernel
@@ -104,7 +116,7 @@ def note_silence(host: Supervisor, now: float, fresh: bool) -> bool:
 def inspect(host: Supervisor) -> None:
     """Check the sample that the driver has just read, and stamp it for the loop."""
     limits, monitor, sample, drive = host.limits, host.monitor, host.sample, host.head.drive
-    observe(limits, monitor, sample.head.time, sample.readings, drive != Drive.OFF)
+    _observe(host)
     spend_heat(limits, monitor, sample.applied, _is_following(drive))
     fault = monitor.head.fault if _is_following(drive) else monitor.head.unarmed_fault
     sample.head.stop_test = check_signals(limits, sample.signals, monitor.head.time, sample.head.stop_test, fault)
@@ -144,6 +156,32 @@ def decide(host: Supervisor) -> None:
         idle_command(limits, applied, host.wanted)
     host.sample.head.outputs = host.accepted.head.outputs if host.head.drive == Drive.DRIVING else 0
     filter_command(limits, host.wanted, applied, monitor.head.elapsed, applied, monitor.head.fault)
+
+
+@kernel
+def keep_holding(host: Supervisor) -> None:
+    """The device failed to take the rig, so take back what `decide` just chose. The next tick offers it again."""
+    head, monitor, stop = host.head, host.monitor, host.stopping
+    latch(monitor.head.fault, Fault.STOP_FAILED, NO_CHANNEL, 0.0, 0.0)
+    if not head.catches or _is_down(host):  # its stop would only have cut the torque, as `decide` does
+        return
+    head.drive = Drive.STOPPED if head.is_over else Drive.STOPPING
+    head.released = head.refused = 1
+    head.waited += monitor.head.elapsed * head.quitting
+    stop_command(host.limits, stop, monitor.estimates, 0.0, host.before_handover, host.wanted)
+    elapsed, applied = monitor.head.elapsed, host.sample.applied
+    filter_command(host.limits, host.wanted, host.before_handover, elapsed, applied, monitor.head.fault)
+
+
+@kernel_part
+def _observe(host: Supervisor) -> None:
+    """A bad sensor is noted apart from the latch, where a failure of the device would hide it."""
+    head, found = host.monitor.head, host.monitor.head.unarmed_fault
+    clear(found)
+    observe(host.limits, host.monitor, host.sample.head.time, host.sample.readings, False)
+    if host.head.drive != Drive.OFF:
+        host.head.misread |= blinds_feedback(found.code) or head.fault.code == Fault.FROZEN
+        adopt(head.fault, found)
 
 
 @kernel_part
@@ -186,6 +224,7 @@ def _follow(host: Supervisor, request: int) -> None:
     if fault.code != Fault.NONE or request == Request.IDLE or Request.STOP <= request <= Request.RESET:
         begin_stop(host.limits, host.stopping, monitor.estimates, host.sample.applied, host.accepted.support)
         head.drive, head.lowered = Drive.STOPPING if head.released else Drive.OFF, 0.0
+        head.refused = host.watch.head.started = 0
         for channel in range(len(monitor.estimates)):
             estimate = monitor.estimates[channel]
             host.at_trip[channel].value, host.at_trip[channel].rate = estimate.value, estimate.rate
@@ -204,23 +243,51 @@ def _wait(host: Supervisor, request: int) -> None:
     if request == Request.RESET:
         clear(fault)
     elif request == Request.PRELOAD and fault.code == Fault.NONE:
-        host.head.drive = Drive.PRELOADING
+        host.head.drive, host.head.misread = Drive.PRELOADING, 0
 
 
 @kernel_part
 def _stop(host: Supervisor) -> None:
-    head, limits, monitor = host.head, host.limits, host.monitor
-    if head.drive == Drive.STOPPED and (head.lowered or head.quitting or monitor.head.hottest >= LOWER_AT_HEAT):
+    head, limits, monitor, stop = host.head, host.limits, host.monitor, host.stopping
+    code, applied = monitor.head.fault.code, host.sample.applied
+    must_quit = head.quitting and (not head.refused or head.waited >= PATIENCE_S)
+    if head.drive == Drive.STOPPED and (head.lowered or must_quit or monitor.head.hottest >= LOWER_AT_HEAT):
         _lower(host)
-    applied = host.sample.applied
-    over = stop_command(limits, host.stopping, monitor.estimates, monitor.head.elapsed, applied, host.wanted)
-    blind = (blinds_feedback(monitor.head.fault.code) or head.probing != 0) and limits.rig.stop != Stop.FADE
-    down = head.lowered >= LOWERING_S[0 if host.stopping.head.rested >= REST_TIME else 1]
-    if blind or down or (over and not head.drops) or (head.catches and _is_running_away(host)):
+    if head.misread or head.probing or code == Fault.FROZEN:
+        stop.head.softened = 1.0  # should the device fail to take the rig, the gravity torque is all that is safe
+    elif code == Fault.OSCILLATION:
+        stop.head.softened = max(stop.head.softened, 0.5)
+    head.is_over = stop_command(limits, stop, monitor.estimates, monitor.head.elapsed, applied, host.wanted)
+    shakes = _soften_if_unstable(host) or code == Fault.OSCILLATION
+    blind = (blinds_feedback(code) or head.probing != 0) and limits.rig.stop != Stop.FADE
+    must_catch = head.catches and (head.refused or shakes or _is_running_away(host))
+    if blind or must_catch or _is_down(host) or (head.is_over and not head.drops):
         head.drive = Drive.OFF
         head.released = 0
-    elif over:
+        copy_into(host.before_handover, 0, applied)
+    elif head.is_over:
         head.drive = Drive.STOPPED
+
+
+@kernel_part
+def _soften_if_unstable(host: Supervisor) -> bool:
+    """The stop's feedback is watched like the loop's. Returns whether it was found to oscillate."""
+    stop, monitor, found = host.stopping, host.monitor, host.head.in_stop
+    for index in range(len(host.efforts)):
+        is_torque = host.limits.commanded[index].quantity == Quantity.TORQUE
+        host.efforts[index].feedback = host.wanted[index] - stop.base[index] if is_torque else 0.0
+    clear(found)
+    check_oscillation(host.limits, host.watch, monitor.head.time, host.efforts, monitor.estimates, host.at_trip, found)
+    if found.code == Fault.NONE:
+        return False
+    stop.head.softened = max(stop.head.softened, min(0.5 + 0.5 * stop.head.softened, SOFTEST))
+    host.watch.head.started = 0
+    return True
+
+
+@kernel_part
+def _is_down(host: Supervisor) -> bool:
+    return host.head.lowered >= LOWERING_S[0 if host.stopping.head.rested >= REST_TIME else 1]
 
 
 @kernel_part
@@ -236,9 +303,9 @@ def _lower(host: Supervisor) -> None:
 def _is_running_away(host: Supervisor) -> bool:
     """Whether a driven joint sinks or still gains speed away from the trip, as with a weak motor or a heavy load."""
     limits, stop = host.limits, host.stopping
-    clear(host.head.sunk)
-    check_sinking(limits, host.monitor.estimates, host.at_trip, host.sample.applied, stop.base, host.head.sunk)
-    away = host.monitor.head.fault.code == Fault.SINKING or host.head.sunk.code == Fault.SINKING
+    clear(host.head.in_stop)
+    check_sinking(limits, host.monitor.estimates, host.at_trip, host.sample.applied, stop.base, host.head.in_stop)
+    away = host.monitor.head.fault.code == Fault.SINKING or host.head.in_stop.code == Fault.SINKING
     for index in range(len(limits.commanded)):
         channel = limits.commanded[index].channel
         estimate, limit = host.monitor.estimates[channel], limits.measured[channel]

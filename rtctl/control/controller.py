@@ -13,6 +13,7 @@ from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, kernel, 
 from rtctl_safety.faults import FAULT
 from rtctl_safety.limits import Limits
 from rtctl_safety.monitor import ESTIMATE, MONITOR, TARGET, Monitor
+from rtctl_safety.oscillation import EFFORT, Watch, new_watch
 
 ORDER = record(event=WHOLE, fault=FAULT)  # the fault is one that only the process around `tick` can see
 MEMORY = record(
@@ -28,7 +29,6 @@ MEMORY = record(
     at_boundary=WHOLE,  # a cycle has ended, and the service has not answered yet
 )
 TRACE = record(mode=WHOLE, stage=WHOLE, phase=REAL, tempo=REAL, limited=WHOLE, heat=REAL, waiting=WHOLE)
-EFFORT = record(feedforward=REAL, feedback=REAL)
 
 
 def tick_layout(measured: int, commanded: int, signals: int = 0, legs: int = 0) -> np.dtype[Any]:
@@ -80,6 +80,7 @@ class Controller(NamedTuple):
     pacing: Record
     circle: Circle
     observer: Vector  # its states, then the last commands beyond the support
+    watch: Watch  # `tick` never reads it
 
 
 class Row(NamedTuple):
@@ -123,6 +124,7 @@ class Workbench:
             memory["pacing"],
             Circle(memory["legs"], memory["table"], memory["target_carry"], memory["command_carry"]),
             memory["observer"],
+            new_watch(sizes[1]),
         )
 
 

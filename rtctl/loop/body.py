@@ -2,11 +2,12 @@
 
 from rtctl.control.controller import Controller, Row, store
 from rtctl.control.tick import is_waiting, tick
+from rtctl.control.watching import watch_feedback
 from rtctl.loop.arena import Shared
 from rtctl_drivers.link import Link, receive, send
 from rtctl_drivers.native import fence, monotonic, sleep_until
 from rtctl_safety.compiled import kernel, kernel_part
-from rtctl_safety.faults import NO_CHANNEL, Fault, clear, latch
+from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.modes import Event, Mode
 
 POLL_S = 0.05  # between looks at whether to quit
@@ -23,7 +24,7 @@ def run_loop(controller: Controller, row: Row, shared: Shared, link: Link, locks
     patience = LOCKSTEP_SILENCE_S if lockstep else max(SILENCE_S, 2.0 * rig.watchdog)
     heard = monotonic(link.timespec)
     while not desk.quit:
-        clear(controller.order.fault)
+        watch_feedback(controller)
         if _await_sample(controller, link, heard):
             if lockstep:
                 _await_order(controller, shared, link)

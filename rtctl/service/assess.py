@@ -18,6 +18,8 @@ MAX_GAP_S = 0.02
 MAX_GAP_TICKS = 2  # at rates so low that this is longer
 RATE_TOLERANCE = 0.03
 SKIP_TOLERANCE = 0.07  # a device that is a little slow shows on the host's clock as single ticks skipped
+SATURATED_SHARE = 0.4  # of the motion: learning can still work its way out of less
+HELD_BACK = 0.1  # of the command's range: a rate limit that takes off less is only trimming noise
 UNFINISHED = "it was interrupted, and what had been saved of it was recovered"
 
 
@@ -42,7 +44,12 @@ def assess(index: int, command: int, file: str, segment: Segment | None, names: 
     if segment.opening["simulated"]:
         metrics["true_rms_error"] = rms(motion["sample"]["truth"]["positions"]["value"] - targets)
     finished = ticks[-1]["trace"]["mode"] == Mode.HOLDING
-    reason = why_mistimed(metrics, period) if finished else why_ended(ticks[-1], names)
+    if finished:
+        efforts, commanded = motion["efforts"], segment.opening["limits"]["commanded"]
+        wanted, sent = efforts["feedforward"] + efforts["feedback"], motion["command"]["values"]["value"]
+        reason = why_mistimed(metrics, period) or why_saturated(wanted, sent, commanded, names)
+    else:
+        reason = why_ended(ticks[-1], names)
     error = rms(motion["sample"]["readings"]["value"] - targets)
     opening = segment.opening
     wiring = Wiring(**opening["wiring"])
@@ -81,6 +88,17 @@ def why_mistimed(metrics: dict[str, Any], period: float) -> str | None:
             f"the driver fell behind {1 / period:g} Hz: it skipped a tick after {metrics['single_skips']:.0%} of them"
         )
     return None
+
+
+def why_saturated(wanted: Matrix, sent: Matrix, commanded: Records, names: Sequence[str]) -> str | None:
+    """A saturated drive plays neither the command nor the feedback, so its trial says nothing about them."""
+    lower, upper = commanded["lower"], commanded["upper"]
+    saturated = (wanted < lower) | (wanted > upper) | (np.abs(wanted - sent) > HELD_BACK * (upper - lower))
+    shares = saturated.sum(axis=0) / max(1, len(saturated))
+    if shares.max() <= SATURATED_SHARE:
+        return None
+    name = names[commanded["channel"][shares.argmax()]]
+    return f"the drive of {name} was saturated for {shares.max():.0%} of the motion (limit {SATURATED_SHARE:.0%})"
 
 
 def timing(ticks: Records, period: float) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from rtctl_drivers.host import START_S
 from rtctl_drivers.realtime import Placement
 from rtctl_drivers.remote import REMOTE, Remote
 from rtctl_drivers.sockets import CONTROLLER, Address, open_socket, open_watched
-from rtctl_drivers.supervisor import LOWERING_S
+from rtctl_drivers.supervisor import LOWERING_S, PATIENCE_S
 from rtctl_safety.errors import InputError, RunError
 
 REMOTE_S = 20.0  # a served driver listens again a few seconds after its last run
@@ -78,7 +78,7 @@ class DriverProcess:
 
     def close(self) -> str | None:
         """Leaves the rig stopped. Returns what the device said if it failed."""
-        self.child.end(self._stop_time + LOWERING_S[1] + 2.0)
+        self.child.end(self._stop_time + PATIENCE_S + LOWERING_S[1] + 2.0)
         for sensor in self.sensors:
             sensor.end(1.0)
         shutil.rmtree(self._folder, ignore_errors=True)

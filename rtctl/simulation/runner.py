@@ -7,6 +7,7 @@ import numpy as np
 from rtctl.control.controller import Controller, Row, Workbench, as_words, store
 from rtctl.control.plan import Plan, look_up, new_plan
 from rtctl.control.tick import is_waiting, tick
+from rtctl.control.watching import watch_feedback
 from rtctl.control.wiring import Wiring
 from rtctl.simulation import devices
 from rtctl_drivers.frames import Drive, Frame, Words, copy_into
@@ -17,7 +18,7 @@ from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.limits import Limits
 from rtctl_safety.modes import Event, Mode
 
-CLOCK = record(tick=WHOLE, linger=WHOLE)
+CLOCK = record(tick=WHOLE, linger=WHOLE, rehearsing=WHOLE)
 
 
 class Simulated(Protocol):
@@ -39,7 +40,11 @@ class Runner:
         self._bench.controller.order.event = event
 
     def hold(self, plan: Plan, command: Vector) -> None:
-        """Skip arming: begin as if the rig had long been held at the plan's first row by `command`."""
+        """Skip arming: begin as if the rig had long been held at the plan's first row by `command`.
+
+        This is for a rehearsal, which is judged afterwards, so oscillation does not stop it.
+        """
+        self._clock.rehearsing = 1
         controller, host, body = self._bench.controller, self._host, self._simulated.plant.body
         look_up(plan, 0.0, 1.0, controller.setpoint)
         controller.memory.mode, host.head.drive, host.head.released = Mode.HOLDING, Drive.DRIVING, 1
@@ -86,6 +91,8 @@ def _run(
         store(row, out[count])
         count += 1
         controller.order.event = Event.NONE
+        if not clock.rehearsing:
+            watch_feedback(controller)
         copy_into(host.inbox_words, 0, row.command)
         devices.intercept(rig)
         decide(host)

@@ -17,6 +17,7 @@ class Fault(IntEnum):
     HEAT = 13
     NO_PACE = 14
     SIGNAL_LOST = 15
+    STOP_FAILED = 16  # the motors hold the rig meanwhile, so whatever else is wrong must still show
     WATCHDOG = 20
     GAP = 21
     BAD_COMMAND = 22
@@ -25,6 +26,7 @@ class Fault(IntEnum):
     WORKSPACE = 32
     POSITION = 33
     SINKING = 34  # the motors cannot hold the rig, so a device that can takes over at once
+    OSCILLATION = 35  # the same, as the stop's feedback may be unstable too
     STOP_UNTESTED = 40
     STOP_SILENT = 41
     STOP_PRESSED = 42
@@ -49,6 +51,7 @@ _WORDS = {
     Fault.HEAT: "{name} has spent {value:.0%} of its heat budget (limit {limit:.0%})",
     Fault.NO_PACE: "the trial has waited {value:.4g} s for the person (limit {limit:.4g} s)",
     Fault.SIGNAL_LOST: "the signal that gives the phase is {value:.4g} s old (limit {limit:.4g} s)",
+    Fault.STOP_FAILED: "the device failed to take the rig at a stop",
     Fault.STOP_UNTESTED: "the participant's stop has not been pressed and released once",
     Fault.STOP_SILENT: "the participant's stop has been silent for {value:.4g} s (limit {limit:.4g} s)",
     Fault.STOP_PRESSED: "the participant pressed stop",
@@ -60,6 +63,10 @@ _WORDS = {
     Fault.WORKSPACE: "the site would stop at {axis} = {value:.4g} m, outside the workspace (limit {limit:.4g} m)",
     Fault.POSITION: "{name} would stop at position {value:.4g} (limit {limit:.4g})",
     Fault.SINKING: "{name} has sunk {value:.4g} below its reference at nearly full torque (limit {limit:.4g})",
+    Fault.OSCILLATION: (
+        "the feedback is unstable: {name} oscillates at {value:.3g} Hz; "
+        "lower its gains, or check the model's masses and the link's delay"
+    ),
     Fault.STALE: "the reading of {name} is {value:.4g} s old (limit {limit:.4g} s)",
     Fault.FROZEN: "the reading of {name} is frozen while its reference moved {value:.4g} (limit {limit:.4g})",
     Fault.JUMP: "the reading of {name} jumped by {value:.4g} (limit {limit:.4g})",

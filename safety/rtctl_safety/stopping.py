@@ -9,7 +9,7 @@ from rtctl_safety.limits import Limits, Quantity, Stop
 
 REST_TIME = 0.05  # longer than the instant of zero speed at the turn of a swing
 
-STOPPING = record(elapsed=REAL, rested=REAL)
+STOPPING = record(elapsed=REAL, rested=REAL, softened=REAL)  # `softened` is the share of its bandwidth given up
 
 
 class Stopping(NamedTuple):
@@ -27,6 +27,7 @@ def begin_stop(limits: Limits, stop: Stopping, estimates: Records, applied: Vect
     """`support` is the model's gravity torque: the last command also holds inertia, and would not do."""
     stop.head.elapsed = 0.0
     stop.head.rested = 0.0
+    stop.head.softened = 0.0
     for channel in range(len(estimates)):
         stop.pose[channel] = estimates[channel].value
     for index in range(len(applied)):
@@ -51,7 +52,7 @@ def stop_command(
     rig, head = limits.rig, stop.head
     head.elapsed += elapsed
     idle_command(limits, applied, wanted)
-    resting, locks = True, False
+    resting, locks, firmness = True, False, 1.0 - head.softened
     for index in range(len(applied)):
         limit = limits.commanded[index]
         resting &= abs(estimates[limit.channel].rate) <= limits.measured[limit.channel].rest_speed
@@ -65,7 +66,7 @@ def stop_command(
         wanted[index] = stop.base[index]
         for channel in range(len(estimates)):
             offset = stop.pose[channel] - estimates[channel].value
-            wanted[index] += limits.stop_stiffness[index, channel] * offset
-            wanted[index] -= limits.stop_damping[index, channel] * estimates[channel].rate
+            wanted[index] += firmness**2 * limits.stop_stiffness[index, channel] * offset
+            wanted[index] -= firmness * limits.stop_damping[index, channel] * estimates[channel].rate
     head.rested = head.rested + elapsed if resting else 0.0
     return locks or head.elapsed >= rig.stop_time or (rig.stop != Stop.FADE and head.rested >= REST_TIME)

@@ -18,8 +18,8 @@ def plugins(tmp_path, monkeypatch):
 def armed(tmp_path):
     """Makes a small rig that holds at its start."""
 
-    def make(keys=None, faults=(), **files):
-        rig = SteppedRig(plan(write_experiment(tmp_path, keys, **files)), faults=faults)
+    def make(keys=None, faults=(), hosted=False, **files):
+        rig = SteppedRig(plan(write_experiment(tmp_path, keys, **files)), faults=faults, hosted=hosted)
         rig.arm()
         assert not rig.fault
         return rig

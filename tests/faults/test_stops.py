@@ -31,10 +31,6 @@ def to_peak_speed(rig, downward=True):
     return rig.simulator.data.qpos[0]
 
 
-def is_released(rig):
-    return bool(rig.simulator.plant.body.head.released)
-
-
 @pytest.mark.parametrize("way", EXITS)
 def test_every_exit_at_peak_speed_ends_braked_and_unpowered_close_by(armed, way):
     rig = armed(faults=[DEAD_LOOP, {"kind": "nan_position"}, {"kind": "stall", "duration_s": 0.2}])
@@ -42,7 +38,7 @@ def test_every_exit_at_peak_speed_ends_braked_and_unpowered_close_by(armed, way)
     EXITS[way](rig)
     _, positions, torques = true_motion(rig.wait(1.0))
     assert np.abs(positions - position).max() < 0.17  # at 2.7 rad/s
-    assert not is_released(rig) and not torques[-1].any() and abs(rig.simulator.data.qvel[0]) < 1e-3
+    assert not rig.is_released and not torques[-1].any() and abs(rig.simulator.data.qvel[0]) < 1e-3
     assert rig.last["trace"]["mode"] == (Mode.DISABLED if way == "stop" else Mode.FAULTED)
 
 
@@ -55,7 +51,7 @@ def test_a_sensor_that_freezes_with_no_target_moving_is_caught(armed, moment):
         rig.runner.order(Event.STOP)
     rig.inject()
     rig.wait(0.04)
-    assert rig.fault == Fault.STALE and not is_released(rig)
+    assert rig.fault == Fault.STALE and not rig.is_released
 
 
 def test_a_perfect_sensor_at_rest_is_not_taken_for_frozen(armed):
@@ -70,7 +66,7 @@ def test_a_stop_that_the_motor_cannot_make_goes_to_the_brake_early(armed):
     rig.runner.order(Event.STOP)
     rig.inject()
     rig.wait(0.07)
-    assert not is_released(rig)
+    assert not rig.is_released
 
 
 def test_damping_stops_a_flat_rig_without_pulling_it_back(armed):
@@ -133,7 +129,7 @@ def test_a_rig_without_a_brake_is_held_after_a_fault_and_then_lowered_gently(arm
 def test_holding_spends_heat_until_the_brake_takes_the_load(armed):
     rig = armed(HOT)
     heat = rig.wait(60.0)["trace"]["heat"]
-    assert rig.fault == Fault.HEAT and not is_released(rig)
+    assert rig.fault == Fault.HEAT and not rig.is_released
     assert 0.9 <= heat.max() < 1.0 and heat[-1] < heat.max()
 
 

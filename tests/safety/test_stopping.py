@@ -12,7 +12,7 @@ STOP_TICKS, REST_TICKS = 64, 7  # 0.5 s, and the first count of ticks beyond 50 
 def stopper(limits):
     """Trips at POSE. Returns a function that plays one tick of the stop."""
     stop = new_stopping(3, 2)
-    stop.head.elapsed = stop.head.rested = 9.0  # left over from the stop before
+    stop.head.elapsed = stop.head.rested = stop.head.softened = 9.0  # left over from the stop before
     begin_stop(limits, stop, estimates(POSE), APPLIED, SUPPORT)
 
     def step(values=POSE, rates=0.0, elapsed=PERIOD):
@@ -33,6 +33,16 @@ def test_the_stop_is_a_spring_and_a_damper_about_the_pose_at_the_trip(stop, base
     for offset, rates in np.random.default_rng(0).normal(size=(5, 2, 3)):
         expected = base - limits.stop_stiffness @ offset - limits.stop_damping @ rates
         np.testing.assert_allclose(step(POSE + offset, rates)[1], expected)
+
+
+@pytest.mark.parametrize("firmness", [0.0, 0.25])
+def test_a_softened_stop_has_less_bandwidth_and_the_same_damping_ratio(firmness):
+    limits, stop, wanted = leg(), new_stopping(3, 2), np.zeros(2)
+    begin_stop(limits, stop, estimates(POSE), APPLIED, SUPPORT)
+    stop.head.softened = 1 - firmness
+    stop_command(limits, stop, estimates(POSE + 1, 1.0), PERIOD, APPLIED, wanted)
+    feedback = firmness**2 * limits.stop_stiffness + firmness * limits.stop_damping
+    np.testing.assert_allclose(wanted, SUPPORT - feedback.sum(axis=1))
 
 
 def test_a_fade_goes_straight_to_zero_and_never_resists():
