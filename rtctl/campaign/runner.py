@@ -4,8 +4,9 @@ import json
 import os
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,11 +72,12 @@ def _run_pending(
             raise RunError(
                 f"workers were lost {LOSSES} times in a row, or do not share {folder}; {before} cases are left"
             )
-        with suppress(*lost):
+        with suppress(*lost), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")  # those that a Ctrl-C cancels
             parallel = Parallel(batch_size=1, return_as="generator_unordered")
-            finished = parallel(delayed(run_case)(campaign, case, folder) for case in pending)
-            for done, _ in enumerate(finished, len(cases) - len(pending) + 1):
-                progress(done, len(cases))
+            with closing(parallel(delayed(run_case)(campaign, case, folder) for case in pending)) as finished:
+                for done, _ in enumerate(finished, len(cases) - len(pending) + 1):
+                    progress(done, len(cases))
 
 
 def _gather(file: Path, campaign: Campaign, cases: list[Case], folder: Path) -> dict[str, Any]:

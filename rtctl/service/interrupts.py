@@ -16,11 +16,15 @@ def end_on_signals() -> None:
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
+def uninterrupted() -> Iterator[list[int]]:
+    """Yields the signals that have been kept off."""
+    heard: list[int] = []
     is_main = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.signal(number, lambda *_: None) for number in ENDING_SIGNALS if is_main}
+    handlers = {
+        number: signal.signal(number, lambda came, _: heard.append(came)) for number in ENDING_SIGNALS if is_main
+    }
     try:
-        yield
+        yield heard
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

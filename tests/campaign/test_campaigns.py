@@ -156,6 +156,24 @@ def test_two_dask_workers_on_loopback_equal_the_serial_run_though_one_is_killed(
     assert addresses == {"127.0.0.1"}
 
 
+def test_ctrl_c_at_a_terminal_ends_a_dask_campaign_with_one_line():
+    pytest.importorskip("distributed")
+    script = """import joblib, sys, time
+from rtctl.campaign.pool import workers
+from rtctl.service.interrupts import end_on_signals
+end_on_signals()
+try:
+    with workers(1, "local"):
+        joblib.Parallel()([joblib.delayed(lambda: print(flush=True) or time.sleep(1))()] * 60)
+except KeyboardInterrupt:
+    sys.exit("interrupted")"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as campaign:
+        campaign.stdout.readline()
+        os.killpg(campaign.pid, signal.SIGINT)
+        assert campaign.communicate()[1] == "interrupted\n"
+
+
 def test_the_fixture_gives_a_rig_with_changes(rtctl_rig, tmp_path):
     experiment = write_experiment(tmp_path)
     rigs = rtctl_rig(experiment), rtctl_rig(experiment, {"plant.mass": 1.2})
