@@ -48,32 +48,34 @@ def touching(model: Any, poses: Matrix, within_m: float = 0.0) -> Iterator[set[P
         yield {(min(parts[a], parts[b]), max(parts[a], parts[b])) for a, b in near if min(a, b) >= 0}
 
 
-def separate_overlaps(model: Any) -> list[Pair]:
-    """Stop collisions between parts that overlap by design, such as a base and the link that turns in it.
-
-    Such parts overlap over most of the joints' ranges, which no real parts could. Returns them.
-    """
-    if not (model.geom_contype.any() and model.geom_conaffinity.any()):
-        return []
+def overlaps_by_design(model: Any) -> list[Pair]:
+    """Such as a base and the link that turns in it: they overlap in most poses, which no real parts could."""
     padded = copy.copy(model)
     padded.geom_margin[:] = FLUSH_M
     counts = Counter(pair for pairs in touching(padded, _spread_poses(model), FLUSH_M) for pair in pairs)
     parts = np.array(part_names(model))
     fixed = set(parts[model.body_weldid[model.geom_bodyid] == 0])
-    found = sorted(
+    return sorted(
         pair
         for pair, count in counts.items()
         if count > POSES * (FIXED_PART_SHARE if fixed & set(pair) else MOVING_PARTS_SHARE)
     )
-    separate(model, found)
-    return found
 
 
-def separate(model: Any, pairs: Sequence[Sequence[str]]) -> None:
-    """Stop collisions within each pair of parts, and no others."""
+def separate(spec: Any, model: Any, pairs: Sequence[Sequence[str]]) -> Any:
+    """`spec`'s model, with no collisions within each of these pairs of parts, and all others as they were."""
     parts = np.array(part_names(model))
+    listed = [  # an MJCF <pair> collides whatever its shapes' bits say
+        pair
+        for pair in spec.pairs
+        if {parts[model.geom(name).id] for name in (pair.geomname1, pair.geomname2)} in map(set, pairs)
+    ]
+    for pair in listed:
+        spec.delete(pair)
+    model = spec.compile() if listed else model
     for part in sorted({first for first, _ in pairs}):
         _stop_collisions(model, parts == part, np.isin(parts, [second for first, second in pairs if first == part]))
+    return model
 
 
 def _spread_poses(model: Any) -> Matrix:

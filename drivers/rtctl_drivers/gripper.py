@@ -5,25 +5,46 @@ from typing import Any
 import mujoco
 
 MAX_MASS_SHARE = 0.25  # of what moves: a heavier tangle is the robot itself, such as a parallel linkage
+ARM_JOINTS = 4  # limbs with this many joints before their tied ones are arms, not fingers
 
 
-def weld_gripper(spec: Any, model: Any) -> list[str]:
-    """Take such a gripper's joints out of `spec`, which leaves its fingers as modelled. Returns their names."""
+def gripper_joints(model: Any) -> list[int]:
+    """The joints of all such grippers. None, unless they account for every tie in the model."""
     tied = _tied_bodies(model)
-    if len(tied) < 2:  # a lone joint on a tendon is one of the arm's own
-        return []
-    hand = max(set.intersection(*(_ancestors(model, model.body_parentid[body]) for body in tied)))
-    fingers = [body for body in range(model.nbody) if hand in _ancestors(model, body) - {body}]
-    moving_mass = model.body_mass[model.body_weldid > 0].sum()
-    if not model.body_weldid[hand] or model.body_mass[fingers].sum() > MAX_MASS_SHARE * moving_mass:
-        return []
-    joints = [joint for joint in spec.joints if model.jnt_bodyid[joint.id] in fingers]
-    names = [joint.name for joint in joints]
-    on_tendon = mujoco.mjtTrn.mjTRN_TENDON
-    actuators = [actuator for actuator in spec.actuators if actuator.trntype == on_tendon or actuator.target in names]
-    for element in [*spec.keys, *spec.sensors, *actuators, *spec.equalities, *spec.tendons, *joints]:
-        spec.delete(element)
-    return names
+    fingers = _fingers(model, tied, model.body_mass[model.body_weldid > 0].sum()) if tied else None
+    return [joint for joint in range(model.njnt) if model.jnt_bodyid[joint] in (fingers or ())]
+
+
+def is_within(model: Any, body: int, root: int) -> bool:
+    return root in _ancestors(model, body)
+
+
+def _fingers(model: Any, tied: set[int], moving_mass: float) -> list[int] | None:
+    """The bodies beyond the hand that carries `tied`, or beyond each hand if they are on several arms."""
+    if len(tied) < 2 or 0 in tied:  # a lone joint on a tendon is one of the arm's own
+        return None
+    hand = _hand(model, tied)
+    beyond = [body for body in range(model.nbody) if body != hand and is_within(model, body, hand)]
+    limbs = {
+        limb: own
+        for limb in beyond
+        if model.body_parentid[limb] == hand and (own := {body for body in tied if is_within(model, body, limb)})
+    }
+    joints_out = [
+        sum(model.body_jntnum[body] for body in _ancestors(model, _hand(model, own)) if body in beyond)
+        for own in limbs.values()
+    ]
+    is_light = model.body_mass[beyond].sum() <= MAX_MASS_SHARE * moving_mass
+    if model.body_weldid[hand] and is_light and min(joints_out) < ARM_JOINTS:
+        return beyond
+    if len(limbs) < 2:
+        return None
+    found = [_fingers(model, own, model.body_subtreemass[limb]) for limb, own in limbs.items()]
+    return None if None in found else [body for fingers in found for body in fingers or ()]
+
+
+def _hand(model: Any, tied: set[int]) -> int:
+    return max(set.intersection(*(_ancestors(model, model.body_parentid[body]) for body in tied)))
 
 
 def _tied_bodies(model: Any) -> set[int]:

@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -12,17 +11,18 @@ import numpy as np
 from mujoco import _functions
 from numba import types
 
-from rtctl_drivers.contacts import Pair, separate, separate_overlaps
+from rtctl_drivers.contacts import Pair, overlaps_by_design, separate
 from rtctl_drivers.driver import Channel
 from rtctl_drivers.gravity_compensation import drop_actuator_compensation
-from rtctl_drivers.gripper import weld_gripper
-from rtctl_drivers.model_file import read_spec
+from rtctl_drivers.model_file import about_model, read_spec
 from rtctl_drivers.model_options import AS_MODELLED, ModelOptions
 from rtctl_drivers.native import ADDRESS, external
+from rtctl_drivers.welding import Welds, weld
 from rtctl_safety.errors import InputError
 
 CommandMode = Literal["torque", "position"]
 MAX_JOINTS = 64
+_NO_WELDS = Welds()
 
 _UNITS = {int(mujoco.mjtJoint.mjJNT_HINGE): ("rad", "N m"), int(mujoco.mjtJoint.mjJNT_SLIDE): ("m", "N")}
 
@@ -45,7 +45,9 @@ class Mechanism:
     commanded: tuple[Channel, ...]
     driven: tuple[int, ...]  # the joint of each command
     controls: tuple[int, ...]  # the MuJoCo control of each command
-    welded: tuple[str, ...] = ()  # a gripper's joints, which are left as modelled
+    options: ModelOptions = AS_MODELLED
+    welds: Welds = _NO_WELDS
+    lost_meshes: tuple[str, ...] = ()  # the links whose collision mesh is not to be found
     overlapping: tuple[Pair, ...] = ()  # parts that overlap by design, and do not collide
 
     @property
@@ -55,6 +57,24 @@ class Mechanism:
     @property
     def driven_names(self) -> list[str]:
         return [channel.name for channel in self.commanded]
+
+    @property
+    def welded(self) -> tuple[str, ...]:
+        """The grippers' joints, which are left as modelled."""
+        return self.welds.fingers
+
+    @property
+    def notes(self) -> list[str]:
+        """How the rig differs from its file, in words."""
+        welds, locked = self.welds, self.options.locked
+        listed = {
+            "fixed as on a stand, clear of the floor": welds.bases,
+            "scenery that stays where it is drawn": welds.scenery,
+            "locked, so the rig itself must hold them": [f"{name} at {locked[name]:g}" for name in welds.locked],
+            "not checked for collisions, as their meshes are missing": self.lost_meshes,
+            "shapes that overlap by design, and do not collide": [" and ".join(pair) for pair in self.overlapping],
+        }
+        return [f"{what}: {', '.join(names)}" for what, names in listed.items() if names]
 
     def driving(self, names: list[str]) -> "Mechanism":
         """The same mechanism with those of `names` that it can drive, in that order. Other motors stay idle."""
@@ -69,16 +89,12 @@ class Mechanism:
 
 def load_mechanism(path: Path, mode: CommandMode, options: ModelOptions = AS_MODELLED) -> Mechanism:
     """In torque mode every actuator, a position servo too, becomes an ideal motor with the same torque limit."""
-    if not os.path.isfile(path):  # noqa: PTH113 (pathlib's raises in a closed folder)
-        raise InputError(f"{path}: there is no such file")
-    try:
-        spec = read_spec(path, options)
-        model = spec.compile()
-        welded = weld_gripper(spec, model)
-        model = spec.compile() if welded else model
+    with about_model(path):
+        spec, lost = read_spec(path, options)
+        model, welds = weld(spec, spec.compile(), options)
         measured = tuple(_joint_channel(model, joint) for joint in range(model.njnt))
         if not 0 < len(measured) <= MAX_JOINTS:
-            raise InputError(f"it has {len(measured)} joints, and rtctl takes 1 to {MAX_JOINTS}")
+            raise InputError(f"it has {len(measured)} joints that are not locked, and rtctl takes 1 to {MAX_JOINTS}")
         actuators = _actuators_by_joint(model)
         if mode == "position":
             commanded = tuple(_target_channel(model, joint, actuators[joint]) for joint in actuators)
@@ -89,11 +105,9 @@ def load_mechanism(path: Path, mode: CommandMode, options: ModelOptions = AS_MOD
             if not options.first_rules:
                 drop_actuator_compensation(spec, model)
             model = _with_ideal_motors(spec, model, actuators)
-        overlapping = () if options.first_rules else tuple(separate_overlaps(model))
-        separate(model, options.ignore_collisions)
-    except (ValueError, InputError) as error:
-        raise InputError(f"{path}: {' '.join(str(error).split())}") from error
-    return Mechanism(spec, model, measured, commanded, tuple(actuators), controls, tuple(welded), overlapping)
+        overlapping = () if options.first_rules else tuple(overlaps_by_design(model))
+        model = separate(spec, model, [*overlapping, *options.ignore_collisions])
+    return Mechanism(spec, model, measured, commanded, tuple(actuators), controls, options, welds, lost, overlapping)
 
 
 def _joint_channel(model: Any, joint: int) -> Channel:
@@ -101,7 +115,8 @@ def _joint_channel(model: Any, joint: int) -> Channel:
     if int(model.jnt_type[joint]) not in _UNITS:
         body = model.body(model.jnt_bodyid[joint]).name
         raise InputError(
-            f"{name or 'the joint of ' + body} is a free or ball joint; rtctl takes hinge and slide joints"
+            f"{name or 'the joint of ' + body} is a ball joint, and rtctl moves only hinges and slides; "
+            "lock it by its name in model.locked"
         )
     if not name:
         raise InputError(f"joint {joint} has no name, and joints are matched by name")

@@ -19,6 +19,7 @@ from rtctl.logbook.entries import Trial
 from rtctl.logbook.folder import DATABASE, EVENTS
 from rtctl.logbook.segment import read_segment
 from rtctl.replay.restored import copy_of
+from rtctl.service.identity import as_begun
 from rtctl_drivers.mechanism import load_mechanism
 from rtctl_safety.compiled import Matrix, Records
 from rtctl_safety.errors import InputError
@@ -91,7 +92,8 @@ class Archive:
         if self._continuous:
             return leg_scene(len(book.fact("driven")))
         model = copy_of(book, read_table(self._experiment)["model"]["file"])
-        return model_scene(load_mechanism(model, load_experiment(self._experiment).mode).model)
+        experiment = as_begun(book, load_experiment(self._experiment))
+        return model_scene(load_mechanism(model, experiment.mode, experiment.model).model)
 
     def _history(self, book: Logbook, request: Request) -> dict[str, Any]:
         """Nothing in it is ever rewritten, so a client asks only for what follows the entries that it knows."""

@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from rtctl.config.continuous import ContinuousExperiment
-from rtctl.config.experiment import Experiment
+from rtctl.config.experiment import Experiment, ModelSettings
 from rtctl.model.dynamics import Model
 from rtctl.model.parameters import parameters_of, to_mjcf, with_parameters
 from rtctl.replay.settings import Table, dotted, with_changes
@@ -38,7 +38,8 @@ class Variant:
 
     def _scaled_plant(self) -> str:
         path = Path(self.table["driver"]["plant"])
-        mechanism = load_mechanism(path, self.table.get("mode", "torque"))
+        options = read_section(ModelSettings, self.table["model"], path.parent)
+        mechanism = load_mechanism(path, self.table.get("mode", "torque"), options)
         plant = Model("plant", mechanism, mechanism.model, 0.0)
         values = parameters_of(plant)
         scaled = {name: getattr(values, name) * factor for key, factor in self.plant.items() for name in _SCALED[key]}

@@ -28,7 +28,7 @@ GUESSES = 25
 def candidate_models(path: Path, nominal: Model) -> tuple[Model, Model]:
     """The file's model, and the same with its unsensed joints locked."""
     own, mode = nominal.mechanism, nominal.mechanism.commanded[0].kind
-    mechanism = load_mechanism(path, "torque" if mode == "torque" else "position")
+    mechanism = load_mechanism(path, "torque" if mode == "torque" else "position", own.options)
     if [
         name for name in mechanism.names if name in own.names
     ] != own.names or mechanism.driven_names != own.driven_names:

@@ -14,6 +14,7 @@ from rtctl.model.doubts import PREFIX, as_numerics
 from rtctl.model.dynamics import Model
 from rtctl.model.fitting import Fit
 from rtctl.model.parameters import parameters_of, set_bodies, set_joint, with_motor_limits
+from rtctl_drivers.model_file import is_urdf
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
 
@@ -33,7 +34,7 @@ def resampled_models(contender: Contender, fit: Fit) -> list[Model]:
 
 def fitted_mjcf(model: Model, others: list[Model], source: Path, out: Path) -> str:
     """`source` is the file that `model` came from. Its motors, sensors and keys stay; a URDF gets motors."""
-    spec = with_motor_limits(model) if source.suffix == ".urdf" else _into_source(model, source)
+    spec = with_motor_limits(model) if is_urdf(source) else _into_source(model, source)
     for numeric in spec.numerics:
         if numeric.name.startswith(PREFIX):
             spec.delete(numeric)

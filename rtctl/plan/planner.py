@@ -66,8 +66,7 @@ class Planned:
     @property
     def notes(self) -> list[str]:
         """What was concluded about the files, which the user should know."""
-        overlapping = self.model.mechanism.overlapping
-        return [*self.source.notes, *(f"{a} and {b} overlap by design, so they do not collide" for a, b in overlapping)]
+        return [*self.source.notes, *self.model.mechanism.notes]
 
     @cached_property
     def nominal(self) -> Matrix:
@@ -107,6 +106,9 @@ def believed_model(experiment: Experiment) -> Model:
     mechanism = load_mechanism(experiment.model.file, experiment.mode, experiment.model)
     if mechanism.model.neq:
         raise InputError(f"{experiment.model.file}: it has equality constraints, and rtctl takes only open chains")
+    for stranger in sorted(experiment.model.locked.keys() - set(mechanism.welds.locked)):
+        joints = ", ".join([*mechanism.names, *mechanism.welds.locked])
+        raise InputError(f"{experiment.model.file}: model.locked names {stranger!r}, and its joints are {joints}")
     delay = experiment.model.delay_s
     return Model(
         "nominal",

@@ -77,3 +77,11 @@ def test_the_moves_around_the_motion_are_checked_too(plan):
     with pytest.raises(rtctl.InputError, match="post and shoulder_link collide"):
         move_to(planned, np.array([-1.0]), planned.start)
     assert move_to(planned, np.array([-0.401]), planned.start)  # it rests against the post
+
+
+def test_a_pair_that_the_model_lists_is_checked_and_can_be_ignored(plan):
+    listed = '<contact><pair geom1="post" geom2="rod"/></contact></mujoco>'
+    model = arm().replace("<geom ", '<geom name="rod" ').replace("<worldbody>", "<worldbody>" + post(0.6))
+    with pytest.raises(rtctl.InputError, match="post and shoulder_link collide"):
+        plan(model=model.replace("</mujoco>", listed))
+    assert plan({"model.ignore_collisions": [["shoulder_link", "post"]]}, model=model.replace("</mujoco>", listed))

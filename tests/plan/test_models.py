@@ -15,11 +15,15 @@ URDF = """<?xml version="1.0"?><robot name="pendulum"><link name="base"/>
 TETRAHEDRON = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 
 
-@pytest.mark.parametrize(("role", "kind"), [("visual", "dae"), ("collision", "stl")])
-def test_a_urdf_gives_ranges_torque_limits_and_dynamics_without_its_ros_meshes(plan, tmp_path, role, kind):
-    mesh = f'<{role}><geometry><mesh filename="package://robot/meshes/rod.{kind}"/></geometry></{role}>'
+@pytest.mark.parametrize(
+    ("role", "file"),
+    [("visual", "package://a/rod.dae"), ("collision", "package://a/rod.stl"), ("collision", "file:///gone/rod.stl")],
+)
+def test_a_urdf_gives_ranges_torque_limits_and_dynamics_without_its_ros_meshes(plan, tmp_path, role, file):
+    mesh = f'<{role}><geometry><mesh filename="{file}"/></geometry></{role}>'
     (tmp_path / "robot.urdf").write_text(URDF.format(mesh))
     planned = plan({"model.file": "robot.urdf", "driver.plant": "robot.urdf"})
+    assert any("meshes are missing: rod" in note for note in planned.notes) == (role == "collision")
     assert rtctl.run(planned.path, tmp_path / "book", 1, in_process=True)[0].valid
     position, velocity, acceleration = planned.cycle.motion
     np.testing.assert_allclose(
@@ -73,13 +77,13 @@ def test_columns_and_motors_are_matched_by_name_in_any_order(plan):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (arm().replace("</worldbody>", '<body name="cup"><freejoint/><geom size=".1"/></body></worldbody>'), "cup"),
-        (arm(actuator="").replace('axis="0 1 0" range="-2 2"', 'type="ball"'), "free or ball"),
+        (arm(actuator="").replace('axis="0 1 0" range="-2 2"', 'type="ball"'), "ball joint"),
         (arm(actuator="").replace('name="shoulder"', ""), "no name"),
         (arm(actuator='<motor joint="{0}"/><motor joint="{0}"/>'), "two actuators"),
         (arm(actuator='<motor site="tool"/>'), "does not act on one joint"),
         (arm().replace("<worldbody>", '<asset><mesh file="gone.stl"/></asset><worldbody>'), "gone.stl"),
         ('<mujoco><include file="gone.xml"/></mujoco>', "gone.xml"),
+        (URDF.format('<xacro:hand side="left"/>'), "run `xacro model.xml"),
         ("<mujoco/>", "0 joints"),
         (arm()[:200], "XML"),
         ("", "model.xml"),
