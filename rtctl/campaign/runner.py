@@ -17,9 +17,13 @@ from rtctl.analysis.report.sources import CAMPAIGN_RESULT
 from rtctl.campaign.cases import Campaign, Case, load_campaign
 from rtctl.campaign.junit import write_junit
 from rtctl.campaign.pool import workers
+from rtctl.campaign.variant import NOT_SIMULATED
 from rtctl.campaign.worker import RESULT, UNFINISHED, run_case
 from rtctl.logbook.folder import lock
+from rtctl.service.rig import SIMULATORS
 from rtctl.service.runs import check
+from rtctl.service.session import Session
+from rtctl_drivers.driver import Description
 from rtctl_safety.errors import InputError, RunError, about
 
 JUNIT = "junit.xml"
@@ -43,6 +47,8 @@ def run_campaign(
     if not (folder / cases[0].key).exists():
         with tempfile.TemporaryDirectory() as scratch, about(f"{file}: {cases[0].name}"):
             check(cases[0].variant.write(Path(scratch)))  # which also compiles, once for all local workers
+    with about(file):
+        _require_simulated(campaign, cases)
     with ExitStack() as stack:
         lost = stack.enter_context(workers(jobs, dask))
         try:
@@ -60,6 +66,20 @@ def run_campaign(
             path.write_text(json.dumps(result))
         write_junit(folder.parent / JUNIT, result)
     return result
+
+
+def _require_simulated(campaign: Campaign, cases: list[Case]) -> None:
+    """A user's own driver may say whether it is simulated only once it is open. Each case's run asks it again."""
+
+    def admit(device: Description) -> None:
+        if not device.simulated:
+            raise InputError(NOT_SIMULATED)
+
+    for kind, case in {case.variant.table["driver"]["kind"]: case for case in reversed(cases)}.items():
+        if kind not in SIMULATORS:
+            with tempfile.TemporaryDirectory() as scratch, about(case.name):
+                experiment, in_process = case.variant.write(Path(scratch)), campaign.runner == "in-process"
+                Session(experiment, Path(scratch, "logbook"), in_process=in_process, admit=admit).close()
 
 
 def _run_pending(

@@ -1,5 +1,6 @@
 """An experiment with some keys changed and its plant scaled, which can be written anywhere."""
 
+import inspect
 import math
 import os
 from dataclasses import dataclass
@@ -15,10 +16,12 @@ from rtctl.model.parameters import parameters_of, to_mjcf, with_parameters
 from rtctl.replay.settings import Table, dotted, with_changes
 from rtctl.service.rig import SIMULATORS
 from rtctl_drivers.mechanism import load_mechanism
+from rtctl_drivers.registry import anchor, find_driver, is_users_own
 from rtctl_drivers.section import read_section
 from rtctl_drivers.sim.settings import SimSettings
 from rtctl_safety.errors import InputError
 
+NOT_SIMULATED = "driver.kind should name a simulated driver: nothing unattended runs on hardware"
 _SCALED = {"mass": ("mass", "inertia"), "friction": ("friction",), "damping": ("damping",), "armature": ("armature",)}
 
 
@@ -57,8 +60,9 @@ def make_variant(table: Table, folder: Path, changes: Table) -> Variant:
     is_continuous = table.get("mode") == "continuous"
     read_section(ContinuousExperiment if is_continuous else Experiment, table, folder)
     driver = table.get("driver", {})
-    if driver.get("kind") not in SIMULATORS:
-        raise InputError(f"driver.kind should be {' or '.join(SIMULATORS)}: nothing unattended runs on hardware")
+    is_own = is_users_own(driver.get("kind", ""))
+    if not (is_own or driver.get("kind") in SIMULATORS):
+        raise InputError(NOT_SIMULATED)
     if "participant" in table or "link" in table:
         raise InputError("a simulated run takes no [participant], whose ledger it would fill, and no [link]")
     if driver["kind"] == "sim":
@@ -68,13 +72,28 @@ def make_variant(table: Table, folder: Path, changes: Table) -> Variant:
             raise InputError(f"plant.{key}: the sim driver's plant takes a positive factor on {', '.join(_SCALED)}")
     places = [(part, "file") for part in (table.get("model", {}), table["reference"], *table.get("sensors", []))]
     files = []
-    for section, key in [*places, (driver, "plant")]:
+    if is_own:
+        driver["kind"] = anchor(driver["kind"], folder)
+        files += _driver_code(driver["kind"])
+        places += [(driver, key) for key, value in driver.items() if key != "kind" and _is_file(folder, value)]
+    else:
+        places.append((driver, "plant"))
+    for section, key in places:
         if isinstance(section.get(key), str):
             files.append(folder / os.path.expanduser(section[key]))  # noqa: PTH111 (as the experiment's reader does)
             section[key] = str(files[-1])
             if not files[-1].exists():
                 raise InputError(f"{files[-1]}: there is no such file")
     return Variant(table, plant, files)
+
+
+def _driver_code(kind: str) -> list[Path]:
+    """Its own file and those beside it, which it may import."""
+    return sorted(Path(inspect.getfile(find_driver(kind))).parent.glob("*.py"))
+
+
+def _is_file(folder: Path, value: Any) -> bool:
+    return isinstance(value, str) and os.path.isfile(folder / os.path.expanduser(value))  # noqa: PTH111, PTH113
 
 
 def _is_factor(value: Any, key: str) -> bool:

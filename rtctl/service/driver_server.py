@@ -8,7 +8,7 @@ from typing import Any
 
 from rtctl.config.experiment import LinkSettings, read_table
 from rtctl.service.child import Child
-from rtctl_drivers.registry import find_driver
+from rtctl_drivers.registry import anchor, find_driver
 from rtctl_drivers.remote import REMOTE
 from rtctl_drivers.section import read_section
 from rtctl_drivers.sockets import Address
@@ -38,6 +38,7 @@ def _read(table: dict[str, Any], folder: Path) -> tuple[dict[str, Any], Address]
     settings = table.get("driver")
     if not isinstance(settings, dict) or not isinstance(settings.get("kind"), str) or settings["kind"] == REMOTE:
         raise InputError('driver.kind should name the driver to serve; only the controller\'s file says "remote"')
+    settings |= {"kind": anchor(settings["kind"], folder)}
     find_driver(settings["kind"])
     if not isinstance(table.get("link"), dict):
         raise InputError("there is no [link] table to say where the driver is to listen")

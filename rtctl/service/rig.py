@@ -1,19 +1,23 @@
 """What the service needs of a rig, and the rig that runs inside the service's own process."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, Protocol
 
 from rtctl.control.plan import Plan
 from rtctl.plan.setup import Runnable
+from rtctl.simulation.driver_runner import DriverRunner
 from rtctl.simulation.runner import Runner
 from rtctl_drivers.driver import Commission, Description
-from rtctl_drivers.registry import find_driver
+from rtctl_drivers.host import Report
+from rtctl_drivers.registry import anchor, find_driver, is_users_own
 from rtctl_drivers.remote import REMOTE
 from rtctl_safety.compiled import Records
 from rtctl_safety.errors import InputError
 from rtctl_safety.modes import Event
 
 CHUNK_TICKS = 2000
-SIMULATORS = ("sim", "sim-ankle")
+SIMULATORS = ("sim", "sim-ankle")  # compiled into the in-process runner
 
 
 class Rig(Protocol):
@@ -46,7 +50,8 @@ def commission(planned: Runnable, seed: int) -> Commission:
     if setup.driver["kind"] == REMOTE and setup.sensors:
         raise InputError("sensors report to the driver's process, so [[sensors]] cannot go with a remote driver")
     watchdog = float(setup.limits.rig.watchdog)
-    return Commission(setup.driver, str(setup.folder), setup.wanted, setup.first_pose, watchdog, seed)
+    settings = setup.driver | {"kind": anchor(setup.driver["kind"], setup.folder)}
+    return Commission(settings, str(setup.folder), setup.wanted, setup.first_pose, watchdog, seed)
 
 
 def preview(planned: Runnable) -> Description | None:
@@ -58,20 +63,35 @@ def preview(planned: Runnable) -> Description | None:
 
 
 class InProcessRig:
-    """The simulator in lockstep with no processes and no wire. It gives the same trials, faster."""
+    """A simulated driver in lockstep with no processes and no wire. It gives the same trials, faster."""
 
     stop_counter: tuple[int, int] | None = None
 
+    def __init__(self) -> None:
+        self._closing, self._report = ExitStack(), Report()
+
     def connect(self, planned: Runnable, seed: int) -> Description:
         order = commission(planned, seed)
-        if order.settings["kind"] not in SIMULATORS:
-            raise InputError(f"only {' and '.join(SIMULATORS)} run in this process, not {order.settings['kind']}")
-        self._simulator: Any = find_driver(order.settings["kind"])(order)
-        return self._simulator.describe()
+        kind = order.settings["kind"]
+        self._is_compiled = kind in SIMULATORS
+        if self._is_compiled or (is_users_own(kind) and ((seen := preview(planned)) is None or seen.simulated)):
+            self._simulator: Any = find_driver(kind)(order)
+            self._closing.callback(self._simulator.close)
+            self._closing.callback(self._simulator.stop)
+            if (device := self._simulator.describe()).simulated:
+                return device
+        raise InputError(f"only a simulated driver runs in this process, and {kind} is not one")
 
     def start(self, planned: Runnable) -> list[str]:
         setup, limp = planned.setup, self._simulator.describe().unaided == "limp"
-        self._runner = Runner(setup.limits, self._simulator, limp, setup.wiring)
+        self._runner: Runner | DriverRunner
+        self._advance: Callable[[int], Records]
+        if self._is_compiled:
+            self._runner = Runner(setup.limits, self._simulator, limp, setup.wiring)
+            self._advance = self._runner.run
+        else:
+            self._runner = DriverRunner(setup.limits, self._simulator, setup.wiring, self._report)
+            self._advance = self._runner.advance
         self._orders: list[tuple[Event, Plan | None]] = []
         return []
 
@@ -81,7 +101,11 @@ class InProcessRig:
     def collect(self) -> Records:
         while self._orders:
             self._runner.order(*self._orders.pop(0))
-        return self._runner.run(CHUNK_TICKS)
+        return self._advance(CHUNK_TICKS)
 
     def close(self) -> str | None:
-        return None
+        try:
+            self._closing.close()
+        except Exception as error:  # the run's own ending must still be recorded
+            return self._report.device_error or str(error)
+        return self._report.device_error or None

@@ -66,6 +66,26 @@ class Runner:
 
 
 @kernel
+def has_work(controller: Controller) -> bool:
+    return controller.order.event != Event.NONE or not is_waiting(controller)
+
+
+@kernel
+def answer(
+    controller: Controller, row: Row, plan: Plan, host: Supervisor, sample: Words, out: Words, watch: bool
+) -> None:
+    """The round trip without the wire: the host's sample goes through `tick`, and the command into its inbox."""
+    inspect(host)
+    copy_into(row.sample, 0, sample)
+    tick(controller, plan)
+    store(row, out)
+    controller.order.event = Event.NONE
+    if watch:
+        watch_feedback(controller)
+    copy_into(host.inbox_words, 0, row.command)
+
+
+@kernel
 def _run(
     controller: Controller,
     row: Row,
@@ -77,7 +97,7 @@ def _run(
     out: Words,
 ) -> int:
     count = 0
-    while count < len(out) and (clock.linger or controller.order.event != Event.NONE or not is_waiting(controller)):
+    while count < len(out) and (clock.linger or has_work(controller)):
         clock.tick += 1
         now = host.sample.head.time = clock.tick * host.limits.rig.period
         fresh = devices.read(rig, host.sample)
@@ -85,15 +105,8 @@ def _run(
             latch(host.monitor.head.fault, Fault.DEVICE.value, NO_CHANNEL, 0.0, 0.0)
         if not note_silence(host, now, fresh):
             continue
-        inspect(host)
-        copy_into(row.sample, 0, sample)
-        tick(controller, plan)
-        store(row, out[count])
+        answer(controller, row, plan, host, sample, out[count], not clock.rehearsing)
         count += 1
-        controller.order.event = Event.NONE
-        if not clock.rehearsing:
-            watch_feedback(controller)
-        copy_into(host.inbox_words, 0, row.command)
         devices.intercept(rig)
         decide(host)
         devices.apply(rig, host.head.released != 0, host.sample.applied)
