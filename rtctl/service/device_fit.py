@@ -4,26 +4,37 @@ import math
 
 import numpy as np
 
-from rtctl.plan.cycle import Cycle
+from rtctl.plan.homing import move_to, park_pose
 from rtctl.plan.limits import command_scale
 from rtctl.plan.planner import Planned
 from rtctl.plan.setup import Setup
 from rtctl_drivers.driver import Description
 from rtctl_drivers.registry import find_sensor
-from rtctl_safety.errors import InputError
+from rtctl_safety.compiled import Matrix, Vector
+from rtctl_safety.errors import InputError, about
 from rtctl_safety.limits import Role
 
 GRAVITY_TOLERANCE = 0.1  # of the torque limit: while the rig is armed, feedback has only a quarter to hold it with
 
 
 def require_fit_for_device(planned: Planned, device: Description) -> None:
-    _require_allowed_speed(planned.cycle, device)
     _require_same_gravity(planned, device)
+    if all(math.isinf(channel.deceleration) for channel in device.measured):
+        return
+    (positions, velocities, _), times = planned.cycle.motion, planned.cycle.times - planned.cycle.motion_start
+    remedy = "lower reference.speed, or keep the joint farther from that end with reference.offset or reference.scale"
+    _require_allowed_speed(device, positions, velocities, times, remedy)
+    if (park := park_pose(planned)) is not None:
+        with about("on the straight way from the start to stop.park"):
+            move = move_to(planned, planned.start, park)
+            times, remedy = move.head.step * np.arange(len(move.targets)), "park farther from that end"
+            _require_allowed_speed(device, move.targets["value"], move.targets["rate"], times, remedy)
 
 
-def _require_allowed_speed(cycle: Cycle, device: Description) -> None:
+def _require_allowed_speed(
+    device: Description, positions: Matrix, velocities: Matrix, times: Vector, remedy: str
+) -> None:
     """A joint that must be able to brake before the end of its range may approach that end only slowly."""
-    (positions, velocities, _), times = cycle.motion, cycle.times - cycle.motion_start
     for joint, channel in enumerate(device.measured):
         if math.isinf(channel.deceleration):
             continue
@@ -35,8 +46,7 @@ def _require_allowed_speed(cycle: Cycle, device: Description) -> None:
             raise InputError(
                 f"{channel.name} needs a velocity of {speeds[row]:.3g} {unit}/s at {times[row]:.3f} s, but at "
                 f"{positions[row, joint]:.3f} {unit} the robot allows only {allowed[row]:.3g} {unit}/s toward the end "
-                f"of its range, {ends[row]:g} {unit}; lower reference.speed, or keep the joint farther from that end "
-                "with reference.offset or reference.scale"
+                f"of its range, {ends[row]:g} {unit}; {remedy}"
             )
 
 

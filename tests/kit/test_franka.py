@@ -179,6 +179,14 @@ def test_a_plan_is_refused_if_the_robot_would_find_it_too_fast_for_its_position(
         rtctl.check(path)
 
 
+def test_so_is_the_way_to_a_park_pose(tmp_path):
+    rewrite(path := write_example(tmp_path), {"stop.park": {"joint2": 1.787}})
+    with pytest.raises(InputError, match=r"stop\.park: joint2 needs a velocity .* park farther"):
+        rtctl.check(path)
+    rewrite(path, {"stop.park": {"joint2": 1.7}})
+    assert rtctl.check(path)
+
+
 def test_the_same_swing_passes_where_the_robot_allows_it(library, tmp_path):
     path = write_approach(tmp_path, 2, 2.9065, 0.3)
     motion = plan_experiment(path, load_experiment(path)).cycle.motion
