@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rtctl.analysis.compare import compare as compare
     from rtctl.analysis.comparison_file import declare_comparison as declare_comparison
-    from rtctl.analysis.export import export as export
-    from rtctl.analysis.export import trial_table as trial_table
     from rtctl.analysis.metrics import metrics as metrics
     from rtctl.analysis.participant_data import delete_participant as delete_participant
     from rtctl.analysis.participant_data import export_participant as export_participant
@@ -22,6 +20,8 @@ if TYPE_CHECKING:
     from rtctl.identify.identification import identify_model as identify_model
     from rtctl.identify.protocol import design as design
     from rtctl.identify.protocol import investigate as investigate
+    from rtctl.logbook.table import export as export
+    from rtctl.logbook.table import trial_table as trial_table
     from rtctl.prepare.follow import follow as follow
     from rtctl.prepare.optimise import optimise as optimise
     from rtctl.prepare.plot import plot_plan as plot_plan
@@ -56,7 +56,7 @@ _HOMES = {
     "compare": "rtctl.analysis.compare",
     "declare_comparison": "rtctl.analysis.comparison_file",
     "delete_participant": "rtctl.analysis.participant_data",
-    "export": "rtctl.analysis.export",
+    "export": "rtctl.logbook.table",
     "export_command": "rtctl.service.file_mode",
     "export_participant": "rtctl.analysis.participant_data",
     "export_policy": "rtctl.service.policy_file",
@@ -82,7 +82,7 @@ _HOMES = {
     "run_campaign": "rtctl.campaign.runner",
     "status": "rtctl.analysis.status",
     "stop": "rtctl.api.client",
-    "trial_table": "rtctl.analysis.export",
+    "trial_table": "rtctl.logbook.table",
     "verify": "rtctl.analysis.verification",
     "what_if": "rtctl.replay.what_if",
 }

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from rtctl.analysis.summary import FIGURES
 from rtctl.analysis.tables import Row
-from rtctl.replay.settings import dotted
+from rtctl.config.changes import dotted
 from rtctl_drivers.section import Section
 
 

@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from rtctl.analysis.bootstrap import MIN_PAIRS
-from rtctl.analysis.output import writing
 from rtctl.config.experiment import load_section, read_table
+from rtctl.logbook.output import writing
 from rtctl_drivers.section import FilePath, NonNegative, Section
 from rtctl_safety.errors import InputError
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from rtctl.analysis.summary import shown_metric
 from rtctl.analysis.tables import Row
-from rtctl.analysis.trace import Mask, Trace, phases, read_trace
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
+from rtctl.logbook.figures import finite, known_rms, peak
+from rtctl.logbook.trace import Mask, Trace, phases, read_trace
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
 
@@ -19,7 +20,7 @@ PEAK_SEARCH = 0.1  # of the motion, to each side of the reference's peak
 _TIMING = ("period_s", "longest_gap_s", "missed_ticks", "round_trip_median_s", "round_trip_p99_s")
 
 Window = tuple[float, float]
-Figure = tuple[str, str, float, str]  # kind, name, value, unit
+Figure = tuple[str, str, float | None, str]  # kind, name, value, unit
 
 
 def metrics(logbook: str | Path, trial: int | None = None, impacts: Sequence[Window] = ()) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def metrics(logbook: str | Path, trial: int | None = None, impacts: Sequence[Win
         if not -np.inf < start < end < np.inf:
             raise InputError(f"an impact should end after it starts, not last from {start:g} to {end:g} s")
     with Logbook.open(Path(logbook)) as book:
-        chosen = choose_trial(book, trial)
+        chosen = book.chosen_trial(trial)
         trace, impacts = read_trace(book, chosen), impacts or _known_impacts(book, chosen)
         figures = next((decision.figures for decision in book.decisions() if decision.trial == chosen.index), {})
     masks = _phases_apart(trace, impacts)
@@ -54,30 +55,8 @@ def by_joint_and_phase(figures: list[Row], kind: str) -> list[Row]:
     return list(rows.values())
 
 
-def choose_trial(book: Logbook, index: int | None) -> Trial:
-    if index is not None:
-        return book.trial(index)
-    for trial in map(book.trial, reversed(range(book.next_trial()))):
-        if trial.valid:
-            return trial
-    raise InputError(f"{book.folder}: it has no valid trial")
-
-
-def finite(value: float) -> float | None:
-    return float(value) if np.isfinite(value) else None
-
-
-def rms(values: Vector) -> float:
-    known = values[np.isfinite(values)]
-    return float(np.sqrt(np.mean(known**2))) if len(known) else np.nan
-
-
-def peak(values: Vector) -> float:
-    return float(np.fmax.reduce(np.abs(values), initial=np.nan))
-
-
 def _known_impacts(book: Logbook, trial: Trial) -> list[Window]:
-    instants = [instant["time_s"] for instant in book.fact("identity").get("learning.instants", [])]
+    instants = [instant["time_s"] for instant in book.facts.identity.get("learning.instants", [])]
     return [(start, start + IMPACT_S) for start in ([0.0] if "leg" in trial.metrics else instants)]
 
 
@@ -103,24 +82,24 @@ def _figures(trace: Trace, masks: dict[str, Mask]) -> Iterator[tuple[str, str, F
 def _of_motion(trace: Trace, at: tuple[Mask, int], speed: Vector, jerk: Vector) -> Iterator[Figure]:
     unit, limits, measured = trace.units[at[1]], trace.measured_limits[at[1]], trace.measured[at]
     error = trace.reference[at] - measured
-    yield "fidelity", "rms_error", rms(error), unit
+    yield "fidelity", "rms_error", known_rms(error), unit
     yield "fidelity", "peak_error", peak(error), unit
     if np.isfinite(trace.true).any():
-        yield "fidelity", "true_rms_error", rms(trace.reference[at] - trace.true[at]), unit
+        yield "fidelity", "true_rms_error", known_rms(trace.reference[at] - trace.true[at]), unit
     yield "robustness", "range_margin", _margin(measured, limits), unit
     yield "robustness", "speed_margin", limits["speed"] - peak(speed), f"{unit}/s"
     yield "robustness", "tracking_margin", limits["tracking"] - peak(error), unit
-    yield "plausibility", "rms_jerk", rms(jerk), f"{unit}/s³"
+    yield "plausibility", "rms_jerk", known_rms(jerk), f"{unit}/s³"
 
 
 def _of_command(trace: Trace, at: tuple[Mask, int], rate: Vector) -> Iterator[Figure]:
     unit, command = trace.command_units[at[1]], trace.command[at]
     if unit is not None:
         yield "robustness", "command_margin", _margin(command, trace.command_limits[at[1]]), unit
-        yield "robustness", "rms_feedback", rms(trace.feedback[at]), unit
-        yield "plausibility", "rms_command", rms(command), unit
+        yield "robustness", "rms_feedback", known_rms(trace.feedback[at]), unit
+        yield "plausibility", "rms_command", known_rms(command), unit
         yield "plausibility", "peak_command", peak(command), unit
-        yield "plausibility", "rms_command_rate", rms(rate), f"{unit}/s"
+        yield "plausibility", "rms_command_rate", known_rms(rate), f"{unit}/s"
 
 
 def _of_task(trace: Trace, at: tuple[Mask, int], wanted_speed: Vector) -> Iterator[Figure]:

@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from rtctl.analysis.output import as_text, writing
 from rtctl.logbook import folder as layout
+from rtctl.logbook.output import as_text, writing
 from rtctl.people.bars import leave_bar, lift_old_bars
 from rtctl.people.clock import system_clock
 from rtctl.people.ledger import DATABASE, Ledger

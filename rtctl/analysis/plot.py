@@ -5,15 +5,15 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from rtctl.analysis.output import writing
 from rtctl.analysis.summary import is_excited
 from rtctl.logbook.book import Logbook
+from rtctl.logbook.output import writing
 
 
 def plot_errors(logbook: Path, out: Path) -> None:
     """For a simulated rig it also shows the true error, which sensor noise hides from the measured one."""
     with Logbook.open(logbook) as book:
-        trials, units = [trial for trial in book.trials() if trial.valid and not is_excited(trial)], book.fact("units")
+        trials, units = [trial for trial in book.trials() if trial.valid and not is_excited(trial)], book.facts.units
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     indices = [trial.index for trial in trials]

@@ -32,7 +32,7 @@ def receipts(logbook: str | Path) -> list[dict[str, Any]]:
 
 
 def _of_run(book: Logbook, run: dict[str, Any]) -> dict[str, Any]:
-    begun = book.fact(f"receipt-{run['id']}") or {}
+    begun = book.facts.receipt(run["id"])
     return {
         "run": run["id"],
         "started": run["started"],
@@ -46,13 +46,13 @@ def _of_run(book: Logbook, run: dict[str, Any]) -> dict[str, Any]:
 
 def _of_imports(book: Logbook) -> dict[str, Any]:
     names = ("started", "ending", "seed", "simulated", "lockstep", "refused_by_the_system", *_AT_THE_START)
-    learned_with = book.fact("origin") | {"config_sha256": book.fact("input_sha256")[book.fact("inputs")[0]]}
+    learned_with = book.facts.origin | {"config_sha256": book.facts.input_sha256[book.facts.inputs[0]]}
     return {"run": None} | {name: learned_with.get(name, missing(_IMPORTED)) for name in names}
 
 
 def _inputs(book: Logbook) -> dict[str, Any]:
-    model = book.fact("identity").get("model.file", missing("its model is in the experiment file"))
-    return {"model_sha256": model, "input_sha256": book.fact("input_sha256")}
+    model = book.facts.identity.get("model.file", missing("its model is in the experiment file"))
+    return {"model_sha256": model, "input_sha256": book.facts.input_sha256}
 
 
 def _results(trials: list[Trial], kinds: dict[int | None, str]) -> dict[str, Any]:

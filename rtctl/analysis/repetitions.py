@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 from typing import Any
 
-from rtctl.analysis.output import as_text, writing
+from rtctl.logbook.output import as_text, writing
 from rtctl.motion.cycles import Cycle, find_cycles, mean_cycle
 from rtctl.motion.read import read_recording
 from rtctl.motion.units import RAD_OR_M, UNKNOWN

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rtctl.analysis.cells import column_names
-from rtctl.analysis.output import as_text, writing
+from rtctl.logbook.output import as_text, write_arrays, writing
 from rtctl_safety.errors import InputError
 
 Row = dict[str, Any]
@@ -27,11 +27,6 @@ def write_rows(out: Path, rows: list[Row], logbook: Path | None = None) -> None:
             lines = [list(columns), *zip(*columns.values(), strict=True)]
             cells = ([as_text(cell) if isinstance(cell, str) else cell for cell in line] for line in lines)
             csv.writer(file, lineterminator="\n").writerows(cells)
-
-
-def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    with path.open("wb") as file:  # given a name, NumPy would add a suffix to it
-        np.savez_compressed(file, **arrays)
 
 
 def _array(cells: list[Any]) -> Any:

@@ -19,7 +19,7 @@ def verify(logbook: str | Path) -> dict[str, Any]:
     try:
         if layout.DATABASE not in damage or _is_readable(folder):
             with Logbook.open(folder) as book:
-                recorded = book.fact("input_sha256") | {entry.path: entry.sha256 for entry in book.files()}
+                recorded = book.facts.input_sha256 | {entry.path: entry.sha256 for entry in book.files()}
                 checked = len(recorded)
                 damage |= _faults(folder, recorded) | dict(_strays(folder, recorded) if sealed else ())
                 book.require_intact_commands()
@@ -29,11 +29,6 @@ def verify(logbook: str | Path) -> dict[str, Any]:
     problems = [f"{name} {fault}" for name, fault in damage.items()]
     found = {"intact": not problems, "sealed": sealed, "files_checked": checked + sealed, "problems": problems}
     return found | {"rebuilds": rebuilds}
-
-
-def require_inputs(book: Logbook) -> None:
-    for name, fault in _faults(book.folder, book.fact("input_sha256")).items():
-        raise RunError(f"{book.folder / name} {fault}")
 
 
 def _faults(folder: Path, recorded: dict[str, str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.analysis.report.identification import FACT, as_text
+from rtctl.analysis.report.identification import as_text
 from rtctl.api.notes import Notes
 from rtctl.api.requests import Request
 from rtctl.api.scene import leg_scene, model_scene
@@ -34,7 +34,7 @@ class Archive:
     def __init__(self, folder: Path) -> None:
         self.folder, self._notes = folder, Notes(folder)
         with Logbook.open(folder) as book:
-            self._experiment = folder / book.fact("inputs")[0]
+            self._experiment = folder / book.facts.inputs[0]
         self._continuous = is_continuous(self._experiment)
 
     def revision(self) -> str:
@@ -56,7 +56,7 @@ class Archive:
                 case "history":
                     return self._history(book, request)
                 case "plant":
-                    return as_text(book.fact(FACT))
+                    return as_text(book.facts.identification)
                 case "trial":
                     return _trial(book, book.trial(request.trial or 0))
                 case "change":
@@ -66,18 +66,18 @@ class Archive:
                     return self._notes.add(request.text, book.next_trial())
 
     def _about(self, book: Logbook) -> dict[str, Any]:
-        limits, names, runs = book.fact("limits"), book.fact("names"), book.runs()
-        driven, commanded = book.fact("driven"), limits["commanded"]
-        units = ["N m", "rad", "rad/s"] * len(driven) if self._continuous else book.fact("units")
-        command_units = book.fact("command_units") or ["rad/s"] * len(driven)
+        limits, names, runs = book.facts.bounds.limits, book.facts.names, book.runs()
+        driven, commanded = book.facts.driven, limits.commanded
+        units = ["N m", "rad", "rad/s"] * len(driven) if self._continuous else book.facts.units
+        command_units = book.facts.command_units
         return {
             "experiment": printable(self._experiment.stem),
             "logbook": printable(self.folder),
             "continuous": self._continuous,
             "simulated": runs[-1]["simulated"] if runs else None,
             "sensor_noise": read_table(self._experiment).get("model", {}).get("torque_noise"),
-            "period_s": float(limits["rig"]["period"]),
-            "watchdog_s": float(limits["rig"]["watchdog"]),
+            "period_s": float(limits.rig["period"]),
+            "watchdog_s": float(limits.rig["watchdog"]),
             "channels": [
                 {"name": name, "unit": unit, "tracked": not self._continuous or index in driven}
                 for index, (name, unit) in enumerate(zip(names, units, strict=True))
@@ -90,7 +90,7 @@ class Archive:
 
     def _scene(self, book: Logbook) -> dict[str, Any]:
         if self._continuous:
-            return leg_scene(len(book.fact("driven")))
+            return leg_scene(len(book.facts.driven))
         model = copy_of(book, read_table(self._experiment)["model"]["file"])
         experiment = as_begun(book, load_experiment(self._experiment))
         return model_scene(load_mechanism(model, experiment.mode, experiment.model).model)
@@ -113,10 +113,11 @@ class Archive:
 
 def change(book: Logbook, table: Matrix, parent: int) -> dict[str, Any]:
     """The step from `parent` as a share of the trust region. Each point is the largest of those it stands for."""
-    shares = (table - book.command(parent)) / book.fact("policy")["max_step"]
+    limits, policy = book.facts.bounds
+    shares = (table - book.command(parent)) / policy.max_step
     starts = np.arange(0, len(shares), -(-len(shares) // POINTS))
     highs, lows = np.maximum.reduceat(shares, starts), np.minimum.reduceat(shares, starts)
-    times = starts * float(book.fact("limits")["rig"]["period"]) - book.fact("cycle")["motion_start"]
+    times = starts * float(limits.rig["period"]) - book.facts.motion_start_s
     return {"time": times.tolist(), "shares": np.where(highs > -lows, highs, lows).T.tolist()}
 
 

@@ -13,10 +13,10 @@ from pydantic import Field
 
 from rtctl.analysis.claims import Claim
 from rtctl.campaign.variant import Variant, make_variant
+from rtctl.config.changes import Table, dotted
 from rtctl.config.experiment import load_section, read_table
 from rtctl.logbook.folder import digest
 from rtctl.logbook.provenance import source
-from rtctl.replay.settings import Table, dotted
 from rtctl_drivers.section import FilePath, Section
 from rtctl_safety.errors import InputError, about
 

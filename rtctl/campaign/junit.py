@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from rtctl.analysis.output import writing
+from rtctl.logbook.output import writing
 
 
 def write_junit(out: Path, result: dict[str, Any]) -> None:

@@ -12,7 +12,6 @@ from typing import Any
 
 from joblib import Parallel, delayed
 
-from rtctl.analysis.output import writing
 from rtctl.analysis.report.sources import CAMPAIGN_RESULT
 from rtctl.campaign.cases import Campaign, Case, load_campaign
 from rtctl.campaign.junit import write_junit
@@ -20,6 +19,7 @@ from rtctl.campaign.pool import workers
 from rtctl.campaign.variant import NOT_SIMULATED
 from rtctl.campaign.worker import RESULT, UNFINISHED, run_case
 from rtctl.logbook.folder import lock
+from rtctl.logbook.output import writing
 from rtctl.service.rig import SIMULATORS
 from rtctl.service.runs import check
 from rtctl.service.session import Session

@@ -9,11 +9,11 @@ from typing import Any
 
 import tomli_w
 
+from rtctl.config.changes import Table, dotted, with_changes
 from rtctl.config.continuous import ContinuousExperiment
 from rtctl.config.experiment import Experiment, ModelSettings
 from rtctl.model.dynamics import Model
 from rtctl.model.parameters import parameters_of, to_mjcf, with_parameters
-from rtctl.replay.settings import Table, dotted, with_changes
 from rtctl.service.rig import SIMULATORS
 from rtctl_drivers.mechanism import load_mechanism
 from rtctl_drivers.registry import anchor, find_driver, is_users_own

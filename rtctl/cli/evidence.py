@@ -86,7 +86,7 @@ def what_if(
     trial
         By default, the last valid one.
     """
-    from rtctl.replay.settings import parse_changes
+    from rtctl.config.changes import parse_changes
 
     found = rtctl.what_if(logbook, parse_changes(changes), trial)
     if json:

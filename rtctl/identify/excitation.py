@@ -8,17 +8,18 @@ import numpy as np
 from scipy.signal import chirp
 from scipy.signal.windows import tukey
 
-from rtctl.analysis.export import trial_table
 from rtctl.learn.belief import Belief
 from rtctl.learn.filters import lowpass, resample
 from rtctl.learn.projection import project
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
+from rtctl.logbook.table import trial_table
 from rtctl.model.dynamics import Model
 from rtctl.plan.draft import REST_S
 from rtctl.plan.planner import Planned
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.gate import WORSENING, Rehearsal, Verdict
+from rtctl_safety.norms import rms
 
 TONES = 3  # for each motor
 HIGHEST_HZ, TICKS_PER_WAVE = 40.0, 16
@@ -66,7 +67,7 @@ class Exciter:
         self._envelope[: self._rows] = np.outer(tukey(self._rows, TAPER), amplitude * planned.policy.max_step)
         errors = lowpass(planned.gate.reference - routine.positions, NOISE_ABOVE_RAD_S, cycle.step)
         self._positions = planned.gate.reference - errors
-        allowed = np.sqrt(np.mean(errors**2)) + DEVIATION * planned.limits.measured["tracking"].min()
+        allowed = rms(errors) + DEVIATION * planned.limits.measured["tracking"].min()
         self._as_bad = planned.gate.reference + allowed / WORSENING  # the gate allows that much worse than this
         self._before: dict[str, Rehearsal] = {}
         self.count = len(self.belief.models) + len(self._others)

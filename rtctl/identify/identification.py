@@ -7,8 +7,6 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from rtctl.analysis.output import writing
-from rtctl.analysis.report.identification import FACT
 from rtctl.config.experiment import load_experiment
 from rtctl.identify.conditioning import require_related
 from rtctl.identify.findings import Findings
@@ -18,6 +16,7 @@ from rtctl.identify.response import frequency_response
 from rtctl.identify.takes import take_of_file, takes_of_logbook
 from rtctl.identify.watch import watch
 from rtctl.logbook.book import Logbook
+from rtctl.logbook.output import writing
 from rtctl.plan.planner import Planned, believed_model
 from rtctl.replay.restored import plan_again
 from rtctl_safety.errors import InputError, about
@@ -82,7 +81,7 @@ def from_logbook(findings: Findings, planned: Planned, book: Logbook) -> dict[st
 
 def store(book: Logbook, found: dict[str, Any]) -> None:
     with book.transaction():
-        book.set_facts(**{FACT: found})
+        book.facts.identification = found
 
 
 def write_model(findings: Findings, model_file: Path, out: Path, target: Path) -> None:

@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.analysis.output import write_columns
-from rtctl.analysis.report.identification import FACT
 from rtctl.analysis.summary import is_excited
 from rtctl.identify.compliance import candidate_models
 from rtctl.identify.design import Design, design_trial
@@ -24,6 +22,7 @@ from rtctl.learn.filters import median_frequency
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
+from rtctl.logbook.output import write_columns
 from rtctl.plan.planner import Planned
 from rtctl.service.excitation import Excitation
 from rtctl.service.file_mode import command_columns
@@ -122,7 +121,7 @@ class _Rounds:
     def __init__(self, session: Session, inquiry: Inquiry, seed: int, ask: Ask) -> None:
         self._session, self._inquiry, self._seed, self._ask = session, inquiry, seed, ask
         self._planned, self._book = session.planned, session.book
-        self._rounds: list[dict[str, Any]] = (self._book.fact(FACT) or {}).get("rounds", [])
+        self._rounds: list[dict[str, Any]] = (self._book.facts.identification or {}).get("rounds", [])
 
     def run(self) -> tuple[Findings, dict[str, Any]]:
         planned, book, takes, read = self._planned, self._book, list[Take](), 0

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from rtctl.analysis.export import trial_table
 from rtctl.config.experiment import Experiment
 from rtctl.learn.filters import resample
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.imported import is_imported
+from rtctl.logbook.table import trial_table
 from rtctl.model.dynamics import Model
 from rtctl.model.evidence import Evidence, Log, gather
 from rtctl.model.fitting import MIN_EQUATIONS
@@ -57,10 +57,10 @@ def take_of_file(experiment: Experiment, model: Model, path: Path, **options: An
 
 def takes_of_logbook(experiment: Experiment, model: Model, book: Logbook, first: int = 0) -> list[Take]:
     """Its valid trials."""
-    known = book.fact("identity")
+    known = book.facts.identity
     if (mode := known.get("mode", "torque")) != experiment.mode:
         raise InputError(f"{book.folder}: it was recorded in {mode} mode, and the experiment is in {experiment.mode}")
-    if sorted(names := book.fact("names")) != sorted(model.mechanism.names):
+    if sorted(names := book.facts.names) != sorted(model.mechanism.names):
         raise InputError(f"{book.folder}: its joints are {', '.join(names)}, which are not the model's")
     labels = known["reference.file"], known.get("participant.id")
     return [

@@ -19,6 +19,7 @@ from rtctl.logbook.book import Logbook
 from rtctl.model.terms import RESIDUAL
 from rtctl.plan.planner import Planned
 from rtctl_safety.compiled import Matrix
+from rtctl_safety.norms import rms
 
 SUSTAINED = 3  # trials in a row
 UNEXPLAINED = 0.02  # of a joint's force
@@ -45,7 +46,7 @@ def watch(findings: Findings, planned: Planned, book: Logbook) -> dict[str, Any]
         fast = errors[-1] - lowpass(errors[-1], math.tau * hertz, cycle.step) if hertz else None
         rows.append(
             {"trial": valid[log].index, "tracking_error": valid[log].rms_error}
-            | {"unexplained_force_share": float(np.sqrt(np.mean(forces[-1] ** 2, axis=0)).max())}
+            | {"unexplained_force_share": max(map(rms, forces[-1].T))}
             | {"force_repeats": _likeness(forces), "error_repeats": _likeness(errors)}
             | {"error_above_basis": None if fast is None else float(np.sum(fast**2) / np.sum(errors[-1] ** 2))}
         )

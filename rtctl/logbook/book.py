@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rtctl.logbook import folder as layout
 from rtctl.logbook.entries import Decision, FileEntry, Trial
+from rtctl.logbook.facts import Facts
 from rtctl.logbook.provenance import provenance
-from rtctl.logbook.seal import seal, unseal
+from rtctl.logbook.seal import fault_of, seal, unseal
 from rtctl_drivers.messages import pack, unpack
 from rtctl_safety.errors import InputError, RunError
 
@@ -44,6 +45,7 @@ def command_row(number: int, parent: int | None, origin: str, table: "Matrix | N
 class Logbook:
     def __init__(self, folder: Path, database: sqlite3.Connection, lock: int | None = None) -> None:
         self.folder, self._database, self._lock = folder, database, lock
+        self.facts = Facts(self)
         self._damage: dict[str, str] | None = None  # known once the seal has been opened
 
     @classmethod
@@ -68,8 +70,9 @@ class Logbook:
                 with closing(layout.begin_database(folder)) as database:
                     draft, places = cls(folder, database), layout.copy_inputs(folder, inputs)
                     with draft.transaction():
-                        draft.set_facts(**facts, inputs=list(places.values()), origin=provenance())
-                        draft.set_facts(input_sha256={name: layout.digest(folder / name) for name in places.values()})
+                        draft.set_facts(**facts)
+                        draft.facts.inputs, draft.facts.origin = list(places.values()), provenance()
+                        draft.facts.input_sha256 = {name: layout.digest(folder / name) for name in places.values()}
                         first = draft.add_command(baseline, None, "baseline")
                         draft.add_decision(Decision("baseline", None, first, first))
                 damage = unseal(folder, is_new=True)
@@ -109,7 +112,7 @@ class Logbook:
             yield
 
     def fact(self, name: str) -> Any:
-        """None if there is no such fact."""
+        """As it is stored, or None. `facts` has them with their types."""
         rows = self._ask("SELECT value FROM facts WHERE name = ?", name)
         return self._unpack(rows[0][0]) if rows else None
 
@@ -128,6 +131,11 @@ class Logbook:
         if (table := self._unpack(rows[0][1])) is None:
             raise RunError(f"{self.folder}: command {number} was lost when the database was damaged")
         return table
+
+    def require_intact_inputs(self) -> None:
+        for name, sha256 in self.facts.input_sha256.items():
+            if fault := fault_of(self.folder / name, sha256):
+                raise RunError(f"{self.folder / name} {fault}")
 
     def require_intact_commands(self) -> None:
         for command in self.commands():
@@ -155,6 +163,12 @@ class Logbook:
         if not (0 <= index < self.next_trial() and (found := self.trials(index, index))):
             raise InputError(f"{self.folder}: there is no trial {index}; the logbook holds {self.next_trial()}, from 0")
         return found[0]
+
+    def chosen_trial(self, index: int | None) -> Trial:
+        """By default, the last valid one."""
+        if index is None and (index := self._ask("SELECT max(id) FROM trials WHERE valid")[0][0]) is None:
+            raise InputError(f"{self.folder}: it has no valid trial")
+        return self.trial(index)
 
     def next_trial(self) -> int:
         return self._next("trials")

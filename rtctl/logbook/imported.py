@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtctl.logbook.entries import FileEntry
+from rtctl.logbook.figures import known_rms
 from rtctl.logbook.folder import TRIALS, digest, sync
 from rtctl.logbook.segment import require_intact
 
@@ -39,5 +40,4 @@ def read_imported(folder: Path, entry: FileEntry) -> Columns:
 def motion_error(columns: Columns, names: Sequence[str]) -> float | None:
     """RMS, over those joints."""
     errors = np.column_stack([columns[f"{name}.reference"] - columns[f"{name}.position"] for name in names])
-    errors = errors[columns["stage"] == "motion"]
-    return float(np.sqrt(np.mean(errors**2))) if len(errors) else None
+    return known_rms(errors[columns["stage"] == "motion"])

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from rtctl.logbook.entries import FileEntry
 from rtctl.logbook.folder import FORMAT_VERSION, digest
@@ -17,6 +17,22 @@ if TYPE_CHECKING:
     from rtctl_safety.compiled import Records
 
 OPENING, PLAN = "opening", "plan-from-tick-"
+
+
+class Opening(TypedDict):
+    """All that replays a file's ticks, but for the plans."""
+
+    run: int
+    simulated: bool
+    trial: int | None
+    command: int  # None, too, in a file of no trial
+    signals: list[str]
+    outputs: list[str]
+    limits: dict[str, Any]
+    wiring: dict[str, Any]
+    memory: "Records"
+    names: NotRequired[list[str]]
+    arithmetic: NotRequired[dict[str, str]]
 
 
 class SegmentWriter:
@@ -40,7 +56,7 @@ class SegmentWriter:
 @dataclass(frozen=True)
 class Segment:
     ticks: "Records"
-    opening: dict[str, Any]
+    opening: Opening
     plans: dict[int, dict[str, Any]]  # by the tick from which each was loaded
 
     @staticmethod

@@ -21,6 +21,7 @@ from rtctl.prepare.room import as_pose, room_for
 from rtctl_drivers.section import read_section
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError, about
+from rtctl_safety.norms import rms
 
 MAX_SAMPLES = 200_000
 FARTHEST_M = 1e6
@@ -115,7 +116,7 @@ def _report(time: Vector, reach: Reach, sites: list[str], tolerance_mm: float) -
     return {
         "required_dof": 3 * len(sites),
         "controllable_dof": int(reach.controllable.min()),
-        "rms_residual_mm": float(np.sqrt(np.mean(misses**2))),
+        "rms_residual_mm": rms(misses),
         "worst_residual_mm": float(misses.max()),
         "out_of_reach": [
             {

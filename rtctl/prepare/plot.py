@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from rtctl.analysis.output import writing
 from rtctl.config.experiment import load_experiment
+from rtctl.logbook.output import writing
 from rtctl.plan.planner import plan_experiment
 from rtctl_safety.errors import InputError
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from rtctl.analysis.output import write_columns, writing
+from rtctl.logbook.output import write_columns, writing
 from rtctl.model.dynamics import Model
 from rtctl.motion import Motion, Step
 from rtctl.motion.steps import hash_file, record_beside

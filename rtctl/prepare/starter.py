@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rtctl.analysis.output import writing
 from rtctl.config.experiment import Experiment
+from rtctl.logbook.output import writing
 from rtctl.model.dynamics import Model
 from rtctl.motion import Recording, read_recording
 from rtctl.motion.recording import fold

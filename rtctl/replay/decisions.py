@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator
 
 from threadpoolctl import threadpool_limits
 
-from rtctl.analysis.export import stride_ticks
 from rtctl.continuous.planner import Gait
 from rtctl.continuous.strides import Stride
 from rtctl.learn.learner import Learner
 from rtctl.learn.vetting import vet_command
 from rtctl.logbook.book import Logbook
+from rtctl.logbook.facts import Bounds
 from rtctl.logbook.segment import read_segment
+from rtctl.logbook.table import stride_ticks
 from rtctl.plan.planner import Planned
-from rtctl.replay.restored import Bounds, within
+from rtctl.replay.restored import within
 from rtctl.replay.shadow import Redone, Shadow
 from rtctl.service.rollback import BY_THE_OPERATOR, restore
 from rtctl.service.stride_book import StrideBook
@@ -28,12 +29,13 @@ def decide_again(
     What the `operator` chose is judged by the gate again, or left out.
     """
     with Shadow(book) as shadow, threadpool_limits(1):
-        borrowed = book.models()[0][2] if book.fact("warm_start") and shadow.first == 1 else None
-        shadow.set_facts(learner={"modeller": {"stored": borrowed}} if borrowed else None, **bounds[0])
+        borrowed = book.models()[0][2] if book.facts.warm_start and shadow.first == 1 else None
+        shadow.set_facts(learner={"modeller": {"stored": borrowed}} if borrowed else None)
+        shadow.facts.bounds = bounds[0]
         amendments, decide = iter(bounds[1:]), None
         for step in shadow.walk(shadow.count_decisions()):
             if step.recorded.kind == "amended":
-                shadow.set_facts(**next(amendments, {}))
+                shadow.facts.bounds = next(amendments, shadow.facts.bounds)
                 decide = None
             elif step.recorded.reasons == (BY_THE_OPERATOR,):
                 decide = None  # a walk resumes from what was stored, and so sees the other command
@@ -48,7 +50,7 @@ def decide_again(
 
 def _decider(shadow: Shadow, planned: Planned | Gait) -> Callable[[Redone], None]:
     baseline = shadow.command(shadow.latest().baseline)
-    bounded = within(planned, {name: shadow.fact(name) for name in ("limits", "policy")}, baseline)
+    bounded = within(planned, shadow.facts.bounds, baseline)
     return _Understudy(shadow, bounded).decide if isinstance(bounded, Planned) else _Strides(shadow, bounded).decide
 
 

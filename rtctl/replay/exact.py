@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.analysis.verification import require_inputs
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.imported import is_imported, motion_error, read_imported
 from rtctl.logbook.provenance import LEARNER, arithmetic
@@ -75,14 +74,14 @@ def has_same_learner(book: Logbook) -> bool:
 
 
 def _receipts(book: Logbook) -> Iterator[dict[str, Any]]:
-    return filter(None, map(book.fact, ["origin", *(f"receipt-{run['id']}" for run in book.runs())]))
+    return filter(None, [book.facts.origin, *(book.facts.receipt(run["id"]) for run in book.runs())])
 
 
 def _require_intact(book: Logbook) -> None:
     for name, fault in broken_seals(book.folder).items():
         if name not in ASIDE:
             raise RunError(f"{book.folder / name} {fault}")
-    require_inputs(book)
+    book.require_intact_inputs()
     book.require_intact_commands()
 
 
@@ -98,7 +97,7 @@ def _compare_ticks(book: Logbook, found: Replay) -> None:
 def _compare_imports(book: Logbook, found: Replay) -> None:
     for trial in book.trials():
         if is_imported(trial.file) and trial.rms_error is not None:
-            again = motion_error(read_imported(book.folder, book.file(trial.file)), book.fact("names"))
+            again = motion_error(read_imported(book.folder, book.file(trial.file)), book.facts.names)
             if not _agree(trial.rms_error, again, 0.0 if found.bit_for_bit else TICK_TOLERANCE):
                 raise RunError(f"{trial.file}: rms_error was {trial.rms_error} and is now {again}")
             found.imports_compared += 1
@@ -115,12 +114,12 @@ def _require_recorded_command(book: Logbook, name: str, segment: Segment) -> Non
 
 def _compare_decisions(book: Logbook, found: Replay) -> None:
     from rtctl.replay.decisions import decide_again  # the learner is slow to load
-    from rtctl.replay.restored import bounds_in_turn, plan_again
+    from rtctl.replay.restored import plan_again
 
-    bounds, tolerance = bounds_in_turn(book), 0.0 if found.bit_for_bit else UPDATE_TOLERANCE
+    bounds, tolerance = book.facts.bounds_in_turn, 0.0 if found.bit_for_bit else UPDATE_TOLERANCE
     try:
         for step in decide_again(book, plan_again(book), bounds):
-            for field, then, now in _differences(book, step, tolerance, bounds[0]["policy"]["max_step"]):
+            for field, then, now in _differences(book, step, tolerance, bounds[0].policy.max_step):
                 after = "" if step.recorded.trial is None else f" after trial {step.recorded.trial}"
                 raise RunError(f"the decision{after}: {field} was {then} and is now {now}")
             found.decisions_compared += 1

@@ -9,10 +9,10 @@ import mujoco
 import numpy as np
 from scipy.signal import lfilter
 
-from rtctl.analysis.metrics import choose_trial, finite, rms
-from rtctl.analysis.trace import Trace, phases, read_trace
 from rtctl.learn.filters import resample
 from rtctl.logbook.book import Logbook
+from rtctl.logbook.figures import finite, known_rms
+from rtctl.logbook.trace import Trace, phases, read_trace
 from rtctl.model.dynamics import Model
 from rtctl.plan.planner import Planned
 from rtctl.replay.restored import best_model, plan_again
@@ -21,6 +21,7 @@ from rtctl_drivers.mechanism import load_mechanism
 from rtctl_drivers.sim.physics import physics_step
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
+from rtctl_safety.norms import rms
 
 FINER = 4
 HIDING = 0.1  # of what the model says that the motion needs
@@ -30,7 +31,7 @@ NEGLIGIBLE = 0.001  # of the command's range
 def open_loop(logbook: str | Path, trial: int | None = None, model: str | Path | None = None) -> dict[str, Any]:
     """On the experiment's model and the last fitted one, or on the MJCF or URDF file `model`."""
     with Logbook.open(Path(logbook)) as book:
-        chosen, planned = choose_trial(book, trial), plan_again(book)
+        chosen, planned = book.chosen_trial(trial), plan_again(book)
         if not isinstance(planned, Planned):
             raise InputError(f"{logbook}: a continuous experiment has no model of the person to play commands through")
         if not chosen.valid:
@@ -65,7 +66,7 @@ def _errors(planned: Planned, model: Model, trace: Trace, table: Matrix) -> list
             found[name + suffix] = _play(model, fine, controls, states, restart) - states[0][1:]
     return [
         {"model": model.name, "joint": name, "unit": trace.units[joint]}
-        | {kind: finite(np.sqrt(np.mean(errors[:, joint] ** 2))) for kind, errors in found.items()}
+        | {kind: finite(rms(errors[:, joint])) for kind, errors in found.items()}
         for joint, name in enumerate(trace.names)
     ]
 
@@ -120,6 +121,6 @@ def _effort(planned: Planned, trace: Trace, table: Matrix) -> list[dict[str, Any
             sizes = {"feedback": rms(steady[mask, joint]), "learning": learned}
             hiders = [name for name, size in sizes.items() if size > max(HIDING * need, least)]
             labels = {"joint": trace.names[joint], "phase": phase, "unit": trace.command_units[joint]}
-            figures = {"model_needs": need, "learned": learned, "feedback": finite(rms(trace.feedback[mask, joint]))}
+            figures = {"model_needs": need, "learned": learned, "feedback": known_rms(trace.feedback[mask, joint])}
             rows.append(labels | figures | {"model_error_hidden_by": " and ".join(hiders) or None})
     return rows

@@ -22,7 +22,6 @@ from rtctl.logbook.salvage import Remains, Row, salvage
 from rtctl.logbook.seal import ASIDE, broken_seals, seal
 from rtctl.logbook.segment import Segment, take_stock
 from rtctl.logbook.tickfile import DamagedFile
-from rtctl.plan.cycle import Cycle
 from rtctl.plan.planner import Planned
 from rtctl.replay.restored import plan_copies
 from rtctl.service.assess import assess
@@ -92,10 +91,15 @@ class _Draft:
             next(number for decision in reversed(history) if (number := getattr(decision, role)) not in lost)
             for role in ("active", "baseline")
         )
+        last = None
         if is_afresh := bool(lost or self._damaged & _HISTORY):
+            # Naming the last trial keeps a run from learning from it, as it may have awaited approval.
+            last = trial.index if (trial := book.undecided_trial()) else None
             book.set_facts(learner=None, earlier_bounds=None)
             self._losses.append("the learner begins again, from the next trial")
-        decision = Decision(REBUILT, None, active, baseline, tuple(self._losses), {"learner_reset": is_afresh})
+        decision = Decision(
+            REBUILT, last, active, baseline, tuple(self._losses), {"learner_reset": is_afresh}
+        )
         book.add_decision(decision)
         return decision
 
@@ -119,21 +123,21 @@ class _Draft:
     def _add_lost_facts(self, files: dict[str, FileEntry]) -> None:
         """Those of a new logbook of the same inputs."""
         book = self._book
-        if not book.fact("inputs"):
+        if not book.facts.inputs:
             found = [
                 path.relative_to(self._folder) for path in (self._folder / layout.INPUTS).rglob("*") if path.is_file()
             ]
             book.set_facts(
                 inputs=[str(path) for path in sorted(found, key=lambda path: (path.suffix != ".toml", path))]
             )
-        if not (inputs := book.fact("inputs")):
+        if not (inputs := book.facts.inputs):
             raise InputError(f"{self._folder}: it cannot be rebuilt without the experiment in {layout.INPUTS}/")
         own: Row = {"input_sha256": {name: layout.digest(self._folder / name) for name in inputs}, "origin": {}}
         by_run = sorted((entry.run, entry.path) for entry in files.values() if entry.ticks)
         openings = [segment.opening for _, name in by_run[:1] + by_run[-1:] if (segment := self._segment(name))]
         if openings:
             book.set_facts(limits=openings[-1]["limits"])  # they may have been tightened since the inputs were copied
-        if not (openings and "names" in openings[0]) and book.fact("motion_steps"):
+        if not (openings and "names" in openings[0]) and book.facts.motion_steps:
             own["reading_rules"] = None  # it may have been begun under the first rules, and its inputs stay read so
         else:
             own["reading_rules"] = READING_RULES
@@ -160,8 +164,8 @@ class _Draft:
                 continue
             segment = None if is_imported(name := str(path)) else self._segment(name)
             if segment:
-                trial = assess(index, segment.opening["command"], name, segment, self._book.fact("names"))
-                trial.metrics.update(self._book.fact(f"slot {index}") or {})
+                trial = assess(index, segment.opening["command"], name, segment, self._book.facts.names)
+                trial.metrics.update(self._book.facts.slot(index))
             else:
                 trial = Trial(index, 0, name, False, "its entry in the database was lost", None)
                 self._losses.append(f"trial {index} is kept, but no longer counts")
@@ -204,8 +208,8 @@ class _Draft:
             return next((plan["inputs"]["feedforward"] for plan in plans), None)
         if trial.rms_error is None:
             return None
-        book, cycle = self._book, Cycle.from_message(self._book.fact("cycle"))
-        log, names = read_imported(self._folder, book.file(trial.file)), book.fact("names")
-        played = np.column_stack([log[f"{names[joint]}.feedforward"] for joint in book.fact("driven")])
+        book, cycle = self._book, self._book.facts.cycle
+        log, names = read_imported(self._folder, book.file(trial.file)), book.facts.names
+        played = np.column_stack([log[f"{names[joint]}.feedforward"] for joint in book.facts.driven])
         self._losses.append(f"command {trial.command} is interpolated from the log of trial {trial.index}")
         return resample(log["time_s"], played, cycle.times - cycle.motion_start)

@@ -3,26 +3,20 @@
 import os
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import Any
 
-from rtctl.analysis.verification import require_inputs
+from rtctl.config.changes import Table, with_changes
 from rtctl.config.continuous import ContinuousExperiment
 from rtctl.config.experiment import Experiment, read_table
 from rtctl.continuous.planner import Gait, plan_gait
 from rtctl.logbook.book import Logbook
+from rtctl.logbook.facts import Bounds
 from rtctl.model.dynamics import Model
 from rtctl.model.parameters import from_parameters
-from rtctl.plan.cycle import Cycle
 from rtctl.plan.planner import Planned, plan_experiment
-from rtctl.replay.settings import Table, with_changes
 from rtctl.service.identity import as_begun
 from rtctl_drivers.section import read_section
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import about
-from rtctl_safety.gate import Policy
-from rtctl_safety.limits import Limits
-
-Bounds = dict[str, Any]  # the limits and the gate's policy
 
 
 def plan_again(book: Logbook, changes: Table | None = None) -> Planned | Gait:
@@ -30,12 +24,12 @@ def plan_again(book: Logbook, changes: Table | None = None) -> Planned | Gait:
     planned = plan_copies(book, changes)
     if not isinstance(planned, Planned):
         return planned
-    return replace(planned, cycle=Cycle.from_message(book.fact("cycle")), baseline=book.command(book.latest().baseline))
+    return replace(planned, cycle=book.facts.cycle, baseline=book.command(book.latest().baseline))
 
 
 def plan_copies(book: Logbook, changes: Table | None = None) -> Planned | Gait:
-    require_inputs(book)
-    path = book.folder.absolute() / book.fact("inputs")[0]
+    book.require_intact_inputs()
+    path = book.folder.absolute() / book.facts.inputs[0]
     table = with_changes(read_table(path), changes or {})
     for section in (table.get("model", {}), table["reference"]):
         if "file" in section:
@@ -55,13 +49,8 @@ def best_model(book: Logbook, planned: Planned) -> Model:
     return from_parameters(models[-1][2], planned.model) if models else planned.model
 
 
-def bounds_in_turn(book: Logbook) -> list[Bounds]:
-    """At the start, and after each amendment."""
-    return [*(book.fact("earlier_bounds") or []), {name: book.fact(name) for name in ("limits", "policy")}]
-
-
 def within(planned: Planned | Gait, bounds: Bounds, baseline: Matrix) -> Planned | Gait:
-    limits, policy = Limits(**bounds["limits"]), Policy(**bounds["policy"])
+    limits, policy = bounds
     if isinstance(planned, Planned):
         return replace(planned, limits=limits, policy=policy, baseline=baseline)
     gait = replace(planned, limits=limits, promoted=baseline)
@@ -71,7 +60,7 @@ def within(planned: Planned | Gait, bounds: Bounds, baseline: Matrix) -> Planned
 
 def copy_of(book: Logbook, written: str) -> Path:
     """The logbook's own copy of a file that its experiment names."""
-    return book.folder.absolute() / _place_of(written, book.fact("inputs"))
+    return book.folder.absolute() / _place_of(written, book.facts.inputs)
 
 
 def _place_of(written: str, inputs: list[str]) -> PurePath:

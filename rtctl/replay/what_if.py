@@ -6,23 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.analysis.metrics import choose_trial, finite, peak, rms
+from rtctl.config.changes import Table, dotted
 from rtctl.continuous.planner import Gait
 from rtctl.learn.observation import observe_ticks
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
+from rtctl.logbook.facts import Bounds
+from rtctl.logbook.figures import finite, known_rms, peak
 from rtctl.logbook.segment import Segment, read_segment
 from rtctl.plan.gains import at_knots, design_gains, knot_spacing
 from rtctl.plan.planner import Planned
 from rtctl.replay.decisions import decide_again
 from rtctl.replay.exact import has_same_learner
 from rtctl.replay.restored import best_model, plan_again
-from rtctl.replay.settings import Table, dotted
 from rtctl.replay.ticks import ticks_again
 from rtctl.simulation.rehearsal import rehearse
 from rtctl_safety.errors import InputError
 from rtctl_safety.faults import describe
 from rtctl_safety.limits import Limits
+from rtctl_safety.norms import rms
 
 _OPEN = ("feedback", "limits", "learning")
 RECOMPUTED = "recomputed from the logged samples, which stay as they were: the rig does not answer the change"
@@ -35,7 +37,7 @@ def what_if(logbook: str | Path, changes: Table, trial: int | None = None) -> di
     if not changes or any(key.partition(".")[0] not in _OPEN for key in changes):
         raise InputError(f"only keys under {', '.join(_OPEN)} can be changed, and at least one must be")
     with Logbook.open(Path(logbook)) as book:
-        chosen, other = choose_trial(book, trial), _replanned(book, changes)
+        chosen, other = book.chosen_trial(trial), _replanned(book, changes)
         segment = read_segment(book.folder, book.file(chosen.file))
         recomputed = {
             "basis": RECOMPUTED,
@@ -64,7 +66,7 @@ def _replanned(book: Logbook, changes: Table) -> Planned | Gait:
 
 
 def _commands(book: Logbook, trial: Trial, other: Planned | Gait, same_feedback: bool) -> dict[str, Any]:
-    names, then, now = book.fact("names"), [], []
+    names, then, now = book.facts.names, [], []
     for name in trial.metrics.get("files", [trial.file]):
         if segment := read_segment(book.folder, book.file(name)):
             then.append(segment.ticks)
@@ -72,10 +74,10 @@ def _commands(book: Logbook, trial: Trial, other: Planned | Gait, same_feedback:
     logged, again = np.concatenate(then), np.concatenate(now)
     change = again["command"]["values"]["value"] - logged["command"]["values"]["value"]
     faults = [ticks["command"]["head"]["fault"] for ticks in (logged, again)]
-    torques = book.fact("driven") if isinstance(other, Gait) else ()
+    torques = book.facts.driven if isinstance(other, Gait) else ()
     joints = [
-        {"joint": names[joint], "rms_change": finite(rms(column)), "peak_change": finite(peak(column))}
-        for joint, column in zip(book.fact("driven"), change.T, strict=True)
+        {"joint": names[joint], "rms_change": known_rms(column), "peak_change": finite(peak(column))}
+        for joint, column in zip(book.facts.driven, change.T, strict=True)
     ]
     return {
         "limited_ticks": [int(np.count_nonzero(ticks["trace"]["limited"])) for ticks in (logged, again)],
@@ -105,9 +107,7 @@ def _under(other: Planned | Gait, segment: Segment, same_feedback: bool) -> Segm
 def _decisions(book: Logbook, other: Planned | Gait, last: int) -> list[dict[str, Any]]:
     """Each is one step from the command that the trial really ran."""
     rows = []
-    for step in decide_again(
-        book, other, [{"limits": other.limits._asdict(), "policy": other.policy._asdict()}], False
-    ):
+    for step in decide_again(book, other, [Bounds(other.limits, other.policy)], False):
         recorded, again, parent = step.recorded, step.decision, book.command(step.before)
         if recorded.trial is None or again is None:
             continue
@@ -128,13 +128,12 @@ def _decisions(book: Logbook, other: Planned | Gait, last: int) -> list[dict[str
 
 
 def _simulated(book: Logbook, trial: Trial, segment: Segment, other: Planned) -> dict[str, Any]:
-    logged = replace(other, limits=Limits(**segment.opening["limits"]))
-    logged = replace(logged, cycle=other.cycle.from_message(book.fact("cycle")))
+    logged = replace(other, limits=Limits(**segment.opening["limits"]), cycle=book.facts.cycle)
     model, table, seen = best_model(book, other), book.command(trial.command), observe_ticks(logged, segment.ticks)
     before, after = (rehearse(one, model, table, seen.start).positions for one in (logged, other))
     errors, expected = (values[other.cycle.in_motion].T for values in (seen.errors, seen.errors - (after - before)))
     joints = [
-        {"joint": name, "logged_rms_error": rms(then), "simulated_rms_error": finite(np.sqrt(np.mean(now**2)))}
+        {"joint": name, "logged_rms_error": known_rms(then), "simulated_rms_error": finite(rms(now))}
         for name, then, now in zip(other.names, errors, expected, strict=True)
     ]
     return {"basis": SIMULATED.format(model.name), "joints": joints}

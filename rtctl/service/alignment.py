@@ -13,6 +13,7 @@ from rtctl.control.plan import Plan, Stage
 from rtctl.control.wiring import Source, Wiring
 from rtctl.learn.filters import resample
 from rtctl_safety.compiled import Records, Vector, blank
+from rtctl_safety.norms import rms
 
 KNOT_S = 0.4
 MIN_READINGS = 8
@@ -33,9 +34,7 @@ def align(wiring: Wiring, plan: Plan, ticks: Records) -> tuple[dict[str, Any], s
     turns = ticks["command"]["targets"]["value"][-1] - plan.targets["value"][-1]
 
     def error_at(phases: Vector, positions: Any) -> float:
-        return float(
-            np.sqrt(np.mean((resample(reference_times, plan.targets["value"], phases) + turns - positions) ** 2))
-        )
+        return rms(resample(reference_times, plan.targets["value"], phases) + turns - positions)
 
     measured = motion["sample"]["readings"]["value"]
     figures: dict[str, Any] = {"unaligned_rms_error": error_at(times, measured)}

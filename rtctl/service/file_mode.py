@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.analysis.output import write_columns, writing
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook, storage_errors
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.logbook.imported import Columns, motion_error, write_imported
+from rtctl.logbook.output import write_columns, writing
 from rtctl.plan.planner import Planned
 from rtctl.service.assess import why_gapped
 from rtctl.service.events import event_log

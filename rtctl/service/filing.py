@@ -20,8 +20,8 @@ def file_away(book: Logbook, names: Iterable[str], cause: str = "") -> list[Tria
             book.add_file(entry)
             if Path(name).parent.name == TRIALS:
                 command = segment.opening["command"] if segment else book.latest().active
-                trial = assess(int(Path(name).stem), command, name, segment, book.fact("names"))
-                trial.metrics.update(book.fact(f"slot {trial.index}") or {})  # its place in a protocol
+                trial = assess(int(Path(name).stem), command, name, segment, book.facts.names)
+                trial.metrics.update(book.facts.slot(trial.index))
                 trials.append(
                     replace(trial, reason=f"fault: {cause}") if cause and trial.reason == UNFINISHED else trial
                 )

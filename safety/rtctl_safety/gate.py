@@ -20,6 +20,7 @@ from rtctl_safety.monitor import (
     new_monitor,
     spend_heat,
 )
+from rtctl_safety.norms import rms
 
 SHRINKS = (1.0, 0.5, 0.25, 0.125)
 ROUNDING = 1e-9  # of a command's range: `parent + step - parent` is not exactly `step`
@@ -111,7 +112,7 @@ class Gate:
             reason = (
                 self._beyond(table - parent, -self.policy.max_step, self.policy.max_step, "step")
                 or self.check_table(table)
-                or self.check_rehearsals(rehearse(table), aim, WORSENING * _rms(measured - aim))
+                or self.check_rehearsals(rehearse(table), aim, WORSENING * rms(measured - aim))
             )
             if reason is None:
                 return Verdict("shrunk" if reasons else "accepted", table, scale, tuple(reasons))
@@ -140,7 +141,7 @@ class Gate:
         tick, fault = first_fault(self.limits, rehearsal, self.reference)
         if fault.code != Fault.NONE:
             return f"{describe(fault, self.names, self.torques)} at {self._time(tick)}"
-        error = _rms(rehearsal.positions - aim)
+        error = rms(rehearsal.positions - aim)
         return None if error <= max_error else f"the error grows to {error:.3g} (limit {max_error:.3g})"
 
     def _malformed(self, table: Matrix) -> str | None:
@@ -191,7 +192,3 @@ def _scan(limits: Limits, monitor: Monitor, estimates: Records, targets: Records
         if fault.code != Fault.NONE:
             return tick
     return len(estimates)
-
-
-def _rms(values: Matrix) -> float:
-    return float(np.sqrt(np.mean(np.square(values))))

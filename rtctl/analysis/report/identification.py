@@ -4,7 +4,6 @@ from typing import Any
 
 from rtctl.analysis.cells import cell
 
-FACT = "identification"  # the logbook's name for them
 SHOWN_TERMS = 4
 
 

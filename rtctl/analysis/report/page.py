@@ -7,11 +7,11 @@ import jinja2
 
 from rtctl.analysis.cells import cell, column_names, flat
 from rtctl.analysis.claims import Claims
-from rtctl.analysis.output import writing
 from rtctl.analysis.report import sources
 from rtctl.analysis.tables import SUFFIXES, write_rows
 from rtctl.config.experiment import load_section
 from rtctl.logbook import folder as layout
+from rtctl.logbook.output import writing
 from rtctl_safety.errors import InputError
 
 

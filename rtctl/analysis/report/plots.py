@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from rtctl.analysis.trace import Trace
+from rtctl.logbook.trace import Trace
 
 MAX_POINTS = 1500
 MAX_LEGEND = 12

@@ -11,13 +11,13 @@ from rtctl.analysis.compare import compare, in_words, outcome
 from rtctl.analysis.metrics import by_joint_and_phase, metrics
 from rtctl.analysis.receipts import receipts
 from rtctl.analysis.report import plots
-from rtctl.analysis.report.identification import FACT, sections
+from rtctl.analysis.report.identification import sections
 from rtctl.analysis.summary import error_unit, is_excited, is_reference, number_of, shown_metric, summary
 from rtctl.analysis.tables import Row
-from rtctl.analysis.trace import read_trace
 from rtctl.analysis.verification import verify
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
+from rtctl.logbook.trace import read_trace
 from rtctl_safety.errors import InputError
 
 CAMPAIGN_RESULT = "campaign.json"
@@ -51,7 +51,7 @@ def of_logbook(logbook: Path, claims: list[Claim]) -> Page:
     with Logbook.open(logbook) as book:
         trials, kinds = book.trials(), {decision.trial: decision.kind for decision in book.decisions()}
         valid, unit = [trial for trial in trials if trial.valid], error_unit(book)
-        identified = sections(book.fact(FACT))
+        identified = sections(book.facts.identification)
         trace = read_trace(book, valid[-1]) if valid and checked["status"] == "passed" else None
     rows = [_trial_row(trial, kinds.get(trial.index)) for trial in trials]
     invalid = [trial.index for trial in trials if not trial.valid]

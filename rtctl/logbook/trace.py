@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import savgol_filter
 
-from rtctl.analysis.export import stride_ticks, trial_table
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.imported import is_imported
 from rtctl.logbook.segment import read_segment
+from rtctl.logbook.table import stride_ticks, trial_table
 from rtctl_safety.compiled import Matrix, Records, Vector
 from rtctl_safety.errors import InputError
 from rtctl_safety.limits import Limits
@@ -76,11 +76,11 @@ def read_trace(book: Logbook, trial: Trial) -> Trace:
 
 def _limits_then(book: Logbook, trial: Trial) -> Limits:
     segment = None if is_imported(trial.file) else read_segment(book.folder, book.file(trial.file))
-    return Limits(**(segment.opening["limits"] if segment else book.fact("limits")))
+    return Limits(**segment.opening["limits"]) if segment else book.facts.bounds.limits
 
 
 def _of_table(book: Logbook, trial: Trial) -> Trace:
-    table, names, driven = trial_table(book.folder, trial.index), book.fact("names"), book.fact("driven")
+    table, names, driven = trial_table(book.folder, trial.index), book.facts.names, book.facts.driven
     limits, lacking = _limits_then(book, trial), np.full(len(table["time_s"]), np.nan)
 
     def columns(*kinds: str, only: list[int] | None = None) -> Matrix:
@@ -93,19 +93,19 @@ def _of_table(book: Logbook, trial: Trial) -> Trace:
     feedforward, feedback = columns("feedforward", only=driven), columns("feedback", only=driven)
     command = columns("command", "torque", "feedforward", only=driven)
     efforts = feedforward, command - feedforward if is_imported(trial.file) else feedback, command
-    labels = names, book.fact("units"), by_joint(book.fact("command_units")), table["time_s"], table["stage"]
+    labels = names, book.facts.units, by_joint(book.facts.command_units), table["time_s"], table["stage"]
     positions = columns("reference"), columns("position"), columns("true_position")
     return Trace(*labels, *positions, *efforts, limits.measured, by_joint(limits.commanded))
 
 
 def _of_stride(book: Logbook, trial: Trial) -> Trace:
     ticks = stride_ticks(trial, lambda name: read_segment(book.folder, book.file(name)))[:-1]
-    leg = [leg["name"] for leg in book.fact("identity")["legs"]].index(trial.metrics["leg"])
-    limits, channel = _limits_then(book, trial), book.fact("driven")[leg]
+    leg = [leg["name"] for leg in book.facts.identity["legs"]].index(trial.metrics["leg"])
+    limits, channel = _limits_then(book, trial), book.facts.driven[leg]
     sample, command, effort = ticks["sample"], ticks["command"], ticks["efforts"][:, [leg]]
     tracked = command["targets"], sample["readings"], sample["truth"]["positions"]
     torques = [values["value"][:, [channel]] for values in tracked]
     efforts = effort["feedforward"], effort["feedback"], command["values"]["value"][:, [leg]]
     time, stage = sample["head"]["time"] - sample["head"]["time"][:1], np.full(len(ticks), "motion")
-    labels: Any = [book.fact("names")[channel]], book.fact("units"), ["rad/s"], time, stage
+    labels: Any = [book.facts.names[channel]], book.facts.units, book.facts.command_units[:1], time, stage
     return Trace(*labels, *torques, *efforts, limits.measured[[channel]], [limits.commanded[leg]])  # type: ignore[call-arg]

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rtctl.logbook.folder import BETWEEN, DAMAGED, DATABASE, EVENTS, INPUTS, SEAL, TRIALS
-from rtctl.people.ownership import MARK
+import numpy as np
+
+from rtctl.logbook.folder import BETWEEN, DAMAGED, DATABASE, INPUTS, SEAL, TRIALS
+from rtctl.logbook.seal import ASIDE
 from rtctl_safety.errors import InputError
 
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
@@ -22,11 +24,16 @@ def write_columns(path: Path, table: dict[str, Any]) -> None:
         writer.writerows(zip(*(column.tolist() for column in table.values()), strict=True))
 
 
+def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    with path.open("wb") as file:  # given a name, NumPy would add a suffix to it
+        np.savez_compressed(file, **arrays)
+
+
 @contextmanager
 def writing(out: Path, logbook: Path | None = None) -> Iterator[Path]:
     """Yields the path to write to."""
     target = out.resolve()
-    for part in (DATABASE, EVENTS, INPUTS, TRIALS, BETWEEN, SEAL, DAMAGED, MARK) if logbook else ():
+    for part in (DATABASE, INPUTS, TRIALS, BETWEEN, SEAL, DAMAGED, *ASIDE) if logbook else ():
         if logbook and target.is_relative_to((logbook / part).resolve()):
             raise InputError(f"{out}: that is a part of the logbook; choose another place")
     is_stream = out.exists() and not out.is_file()

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from rtctl.analysis.output import write_columns, writing
-from rtctl.analysis.tables import write_arrays
 from rtctl.control.plan import Stage, trial_span
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.imported import Columns, is_imported, read_imported
+from rtctl.logbook.output import write_arrays, write_columns, writing
 from rtctl.logbook.salvage import salvage
 from rtctl.logbook.segment import Segment, read_alone, read_segment
 from rtctl.logbook.tickfile import DamagedFile
@@ -60,7 +59,7 @@ def _read(source: Path, trial: int | None) -> tuple[Columns, str | None]:
         is_stride = "sequences" in chosen.metrics
         found = _stride(book, chosen) if is_stride else read_segment(book.folder, book.file(chosen.file))
         span = slice(None) if is_stride or found is None else trial_span(found.ticks)
-        return _columns(f"{source}: trial {trial}", found, span, book.fact("names")), None
+        return _columns(f"{source}: trial {trial}", found, span, book.facts.names), None
 
 
 def _names(file: Path, segment: Segment) -> list[str]:

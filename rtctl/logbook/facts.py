@@ -1,0 +1,121 @@
+"""What a logbook knows besides its trials, commands and decisions. Each is a row of the table `facts`.
+
+Records that need Numba are imported when they are read, so that `rtctl status` starts without it.
+"""
+
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypedDict, TypeVar
+
+if TYPE_CHECKING:
+    from rtctl.plan.cycle import Cycle
+    from rtctl_safety.gate import Policy
+    from rtctl_safety.limits import Limits
+
+T = TypeVar("T")
+Message = dict[str, Any]
+
+
+class Bounds(NamedTuple):
+    """What the gate judges a command by."""
+
+    limits: "Limits"
+    policy: "Policy"
+
+    @staticmethod
+    def from_message(message: Message) -> "Bounds":
+        from rtctl_safety.gate import Policy
+        from rtctl_safety.limits import Limits
+
+        return Bounds(Limits(**message["limits"]), Policy(**message["policy"]))
+
+    def to_message(self) -> Message:
+        return {"limits": self.limits._asdict(), "policy": self.policy._asdict()}
+
+
+class Slot(TypedDict, total=False):
+    """A trial's place in a protocol. It is noted before the trial runs, so that a recovery finds it too."""
+
+    block: str
+    kind: str
+    learns: bool
+    excited: bool
+
+
+class Store(Protocol):
+    def fact(self, name: str) -> Any: ...
+
+    def set_facts(self, **facts: Any) -> None: ...
+
+
+class _Row(Generic[T]):
+    """The fact that has the attribute's name."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, facts: "Facts", owner: type) -> T:
+        return facts.store.fact(self._name)
+
+    def __set__(self, facts: "Facts", value: T) -> None:
+        facts.store.set_facts(**{self._name: value})
+
+
+class Facts:
+    """Each read asks the database. An assignment belongs inside a transaction."""
+
+    __slots__ = ("store",)
+
+    # Fixed when the logbook is begun.
+    names = _Row[list[str]]()  # of the measured channels
+    units = _Row[list[str]]()  # of the tracked ones
+    driven = _Row[list[int]]()  # the channel that each command acts on
+    inputs = _Row[list[str]]()  # the copies' places in the logbook, with the experiment first
+    input_sha256 = _Row[dict[str, str]]()
+    identity = _Row[Message]()  # the experiment's keys and its files' hashes, which a resumed run must match
+    motion_steps = _Row[list[Message] | None]()  # how the reference was made from its file
+    reading_rules = _Row[int | None]()
+    warm_start = _Row[bool | None]()
+    origin = _Row[Message]()  # the code and the computer that began it
+
+    learner = _Row[Any]()  # its own state, which only it reads
+    identification = _Row[Message | None]()  # what `identify --json` prints
+    latched_fault = _Row[str | None]()
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    @property
+    def command_units(self) -> list[str]:
+        """A wearable's are not stored: its commands are motor speeds."""
+        return self.store.fact("command_units") or ["rad/s"] * len(self.driven)
+
+    @property
+    def cycle(self) -> "Cycle":
+        """Of separate trials."""
+        from rtctl.plan.cycle import Cycle
+
+        return Cycle.from_message(self.store.fact("cycle"))
+
+    @property
+    def motion_start_s(self) -> float:
+        """From a command's first row."""
+        return self.store.fact("cycle")["motion_start"]
+
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds.from_message({name: self.store.fact(name) for name in Bounds._fields})
+
+    @bounds.setter
+    def bounds(self, bounds: Bounds) -> None:
+        self.store.set_facts(**bounds.to_message())
+
+    @property
+    def bounds_in_turn(self) -> list[Bounds]:
+        """At the start, and after each amendment."""
+        return [*map(Bounds.from_message, self.store.fact("earlier_bounds") or []), self.bounds]
+
+    def receipt(self, run: int) -> Message:
+        """What was known before the run moved. It is empty if that was not recorded."""
+        return self.store.fact(f"receipt-{run}") or {}
+
+    def slot(self, trial: int) -> Slot:
+        return self.store.fact(f"slot {trial}") or Slot()
