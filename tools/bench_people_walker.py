@@ -13,7 +13,7 @@ from rtctl.continuous.learner import LegLearner, LegMemory
 from rtctl.continuous.planner import Gait, plan_gait
 from rtctl.continuous.strides import Splitter, Stride
 from rtctl.learn.lesson import Lesson
-from rtctl.service.assess import rms
+from rtctl.logbook.figures import known_rms
 from rtctl.service.rig import commission
 from rtctl.service.walk import CREDIT
 from rtctl.simulation.runner import Runner
@@ -76,7 +76,7 @@ class Walker:
     def error(self, stride: Stride) -> float:
         ticks, channel = stride.ticks[:-1], CHANNELS * stride.leg
         missed = ticks["sample"]["truth"]["positions"]["value"] - ticks["command"]["targets"]["value"]
-        return 100 * (rms(missed[:, channel]) or 0.0) / self.gait.torque.max()
+        return 100 * (known_rms(missed[:, channel]) or 0.0) / self.gait.torque.max()
 
     def stop_at(self, phase_s: float) -> Vector:
         """Stop that far into an assisted stride. Returns the true torque from that tick on."""

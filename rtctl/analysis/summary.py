@@ -62,4 +62,4 @@ def shown_metric(trial: Trial, name: str) -> Any:
 
 
 def error_unit(book: Logbook) -> str:
-    return ", ".join(sorted(set(book.facts.units)))
+    return ", ".join(sorted(set(book.facts.units or ())))

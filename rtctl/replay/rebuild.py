@@ -97,9 +97,7 @@ class _Draft:
             last = trial.index if (trial := book.undecided_trial()) else None
             book.set_facts(learner=None, earlier_bounds=None)
             self._losses.append("the learner begins again, from the next trial")
-        decision = Decision(
-            REBUILT, last, active, baseline, tuple(self._losses), {"learner_reset": is_afresh}
-        )
+        decision = Decision(REBUILT, last, active, baseline, tuple(self._losses), {"learner_reset": is_afresh})
         book.add_decision(decision)
         return decision
 

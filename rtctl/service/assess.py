@@ -8,6 +8,7 @@ import numpy as np
 from rtctl.control.plan import Plan, Stage, trial_span
 from rtctl.control.wiring import Source, Wiring
 from rtctl.logbook.entries import Trial
+from rtctl.logbook.figures import known_rms
 from rtctl.logbook.segment import Segment
 from rtctl.service.alignment import align
 from rtctl_safety.compiled import Matrix, Records, Vector
@@ -38,11 +39,11 @@ def assess(index: int, command: int, file: str, segment: Segment | None, names: 
     motion = ticks[ticks["trace"]["stage"] == Stage.MOTION]
     targets = motion["command"]["targets"]["value"]
     metrics = timing(ticks[ticks["trace"]["mode"] == Mode.RUNNING], period) | {
-        "rms_feedback": rms(motion["efforts"]["feedback"]),
+        "rms_feedback": known_rms(motion["efforts"]["feedback"]),
         "limited_ticks": int(np.count_nonzero(ticks["trace"]["limited"])),
     }
     if segment.opening["simulated"]:
-        metrics["true_rms_error"] = rms(motion["sample"]["truth"]["positions"]["value"] - targets)
+        metrics["true_rms_error"] = known_rms(motion["sample"]["truth"]["positions"]["value"] - targets)
     finished = ticks[-1]["trace"]["mode"] == Mode.HOLDING
     if finished:
         efforts, commanded = motion["efforts"], segment.opening["limits"]["commanded"]
@@ -50,7 +51,7 @@ def assess(index: int, command: int, file: str, segment: Segment | None, names: 
         reason = why_mistimed(metrics, period) or why_saturated(wanted, sent, commanded, names)
     else:
         reason = why_ended(ticks[-1], names)
-    error = rms(motion["sample"]["readings"]["value"] - targets)
+    error = known_rms(motion["sample"]["readings"]["value"] - targets)
     opening = segment.opening
     wiring = Wiring(**opening["wiring"])
     metrics |= side_metrics(
@@ -136,8 +137,3 @@ def side_metrics(
         switched = np.flatnonzero(np.diff(head["outputs"] >> bit & 1) > 0)
         metrics.setdefault("outputs_s", {})[name] = float(times[switched[0]]) if len(switched) else None
     return metrics
-
-
-def rms(values: Matrix) -> float | None:
-    finite = values[np.isfinite(values)]
-    return float(np.sqrt(np.mean(finite**2))) if len(finite) else None

@@ -21,7 +21,7 @@ def dead_encoder(
     """A joint may miss a `negligible` motion altogether."""
     if np.ptp(reference) > negligible and np.ptp(positions) < FLAT * np.ptp(reference):
         return slice(0, len(times))
-    steps, errors, rounding = np.abs(np.diff(positions)), np.abs(reference - positions), COUNTS * _one_count(positions)
+    steps, errors, rounding = np.abs(np.diff(positions)), np.abs(reference - positions), COUNTS * one_count(positions)
     changes = np.flatnonzero(steps)
     held_back = HELD_BACK * errors[changes + 1].max(initial=0.0) + rounding
 
@@ -49,7 +49,7 @@ def is_flat(efforts: Vector, expected: Vector, negligible: float) -> bool:
 
 def dead_effort(times: Vector, efforts: Vector, expected: Vector, negligible: float, patience_s: float) -> slice | None:
     """It holds a value while the expected effort moves on, or it drops to zero."""
-    rounding, steps = COUNTS * _one_count(efforts), np.abs(np.diff(efforts, prepend=np.inf, append=np.inf))
+    rounding, steps = COUNTS * one_count(efforts), np.abs(np.diff(efforts, prepend=np.inf, append=np.inf))
     for rows in _repeats(times, efforts, patience_s):
         value = efforts[rows.start]
         is_saturated = value != 0 and abs(value) == (np.sign(value) * efforts).max() and np.ptp(efforts) > 0
@@ -68,7 +68,7 @@ def _repeats(times: Vector, values: Vector, patience_s: float) -> list[slice]:
     return list(map(slice, starts[lasting], stops[lasting]))
 
 
-def _one_count(values: Vector) -> float:
+def one_count(values: Vector) -> float:
     """The smallest step, if it comes again and again."""
     steps = np.abs(np.diff(values))
     smallest = steps[steps > 0].min(initial=np.inf)

@@ -14,7 +14,7 @@ from rtctl.logbook.output import write_columns, writing
 from rtctl.plan.planner import Planned
 from rtctl.service.assess import why_gapped
 from rtctl.service.events import event_log
-from rtctl.service.log_checks import log_fault
+from rtctl.service.log_checks import why_invalid
 from rtctl.service.repeated_logs import require_new
 from rtctl.service.study import Study
 from rtctl.service.trial_log import read_log
@@ -90,8 +90,9 @@ def _keep(book: Logbook, planned: Planned, columns: Columns, log: Path) -> Trial
     index, step = book.next_trial(), planned.cycle.step
     gap = max(0.0, round(float(np.diff(columns["time_s"]).max()) - step, 9))
     reason, metrics = why_gapped(gap, step), {"imported_from": log.name, "longest_gap_s": gap}
-    if reason is None and (found := log_fault(planned, columns)):
-        reason, metrics["fault"] = f"fault: {found[1]}", found[0].name.lower()
+    if reason is None:
+        reason, fault = why_invalid(planned, columns)
+        metrics |= {"fault": fault.name.lower()} if fault else {}
     error = motion_error(columns, planned.names)
     with storage_errors(book.folder):
         entries = write_imported(book.folder, index, columns, log)

@@ -14,9 +14,10 @@ from rtctl.continuous.planner import Gait
 from rtctl.continuous.strides import Splitter, Stride
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
+from rtctl.logbook.figures import known_rms
 from rtctl.logbook.segment import read_segment
 from rtctl.service import identity
-from rtctl.service.assess import UNFINISHED, rms, side_metrics, timing, why_mistimed
+from rtctl.service.assess import UNFINISHED, side_metrics, timing, why_mistimed
 from rtctl_safety.errors import InputError
 from rtctl_safety.gate import Policy
 from rtctl_safety.limits import Limits
@@ -124,15 +125,15 @@ def assess_stride(gait: Gait, stride: Stride, index: int, ending: str | None, mo
         "leg": leg.name,
         "duration_s": stride.duration,
         "level": float(np.median(states["level"])),
-        "rms_feedback": rms(ticks["efforts"]["feedback"][:, stride.leg]),
+        "rms_feedback": known_rms(ticks["efforts"]["feedback"][:, stride.leg]),
         "files": stride.files,
         "sequences": stride.sequences,
     }
-    if (true_error := rms(ticks["sample"]["truth"]["positions"]["value"][:, channel] - targets)) is not None:
+    if (true_error := known_rms(ticks["sample"]["truth"]["positions"]["value"][:, channel] - targets)) is not None:
         metrics["true_rms_error"] = true_error
     silent = f"{leg.event} went silent" if metrics["signals"][leg.event]["stale"] else None
     reason = ending or silent or stride.flaw() or why_mistimed(metrics, gait.step)
-    error = rms(ticks["sample"]["readings"]["value"][:, channel] - targets)
+    error = known_rms(ticks["sample"]["readings"]["value"][:, channel] - targets)
     return Trial(index, max(0, int(states["command"][0])), stride.files[-1], reason is None, reason, error, metrics)
 
 

@@ -165,5 +165,7 @@ class Study:
 
 def broke_a_motion_limit(book: Logbook, trial: Trial) -> bool:
     """A broken sensor or link says nothing about the command."""
+    if is_imported(trial.file):
+        return Fault[trial.metrics.get("fault", "none").upper()] in MOTION_FAULTS
     segment = read_segment(book.folder, book.file(trial.file))
     return segment is not None and segment.ticks[-1]["command"]["head"]["fault"]["code"] in MOTION_FAULTS

@@ -53,6 +53,7 @@ SPOILED = {
     "commands with only noise": (COMMAND, lambda u, t: noise(u, 0.02), "stays at"),
     "commands that drop out": (COMMAND, lambda u, t: held(u, t, 0.28, 0.33, at=0), "stays at 0"),
     "commands that freeze": (COMMAND, lambda u, t: held(u, t, 0.22), "stays at"),
+    "saturated": (COMMAND, lambda u, t: held(u, t, 0.1, 0.4, at=20), "saturated for 50%"),
     "too strong": (COMMAND, lambda u, t: held(u, t, 0.3, 0.304, at=25), "is 25 (limit 20)"),
 }
 
@@ -64,6 +65,23 @@ def test_a_spoiled_log_is_kept_as_invalid_and_teaches_nothing(played, tmp_path, 
     assert not trial.valid and cause in trial.reason
     status = rtctl.status(tmp_path / "book")
     assert (decision, status["active_command"], status["models"]) == (None, 0, [])
+
+
+def test_a_drive_whose_feedback_oscillates_is_named(played, tmp_path):
+    log = played[1]
+    shaking = np.sin(2 * np.pi * 30 * log["time_s"])
+    trial, _ = hand_in(
+        played, tmp_path, log | {POSITION: log[POSITION] + 0.005 * shaking, COMMAND: log[COMMAND] - 9 * shaking}
+    )
+    assert trial.metrics["fault"] == "oscillation" and "shoulder" in trial.reason
+
+
+def test_a_new_command_whose_first_log_breaks_a_limit_gives_way(played, tmp_path):
+    log, (column, spoil, _) = played[1], SPOILED["too fast"]
+    assert hand_in(played, tmp_path, log)[1].active == 1
+    _, decision = hand_in(played, tmp_path, log | {column: spoil(log[column], log["time_s"])})
+    assert (decision.kind, decision.active) == ("rollback", 0)
+    assert rtctl.replay_logbook(tmp_path / "book").identical
 
 
 def test_a_log_outside_the_range_is_invalid(played, tmp_path):
