@@ -138,7 +138,8 @@ def _is_unstable(limits: Limits, index: int, swing: Record, grain: float) -> boo
     is_growing = (
         swing.last > swing.grown_from
         and size >= max(GROWN * swing.grown_from, GROWING * swing.last)
-        and size * swing.before_last <= UNEVEN * swing.last**2  # or it is a knock, on top of some ripple
+        # By a steady factor, which a knock on top of some ripple is not, nor a push that comes and goes.
+        and swing.last**2 / UNEVEN <= size * swing.before_last <= UNEVEN * swing.last**2
         and _is_in_time(swing.peak.time - swing.start.time, swing.duration, limits)
     )
     is_own = is_growing and swing.was_unforced != 0 and _is_unforced(limits, index, swing, grain)

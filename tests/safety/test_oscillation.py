@@ -76,9 +76,10 @@ def test_noise_does_not_hide_a_slow_oscillation_and_is_none_itself():
         zigzag([0.5, 3, 16], [4, 4, 40]),
         zigzag([0.5, 3, 16], [40, 4, 4]),
         zigzag([3, 6, 12]),
+        zigzag([0.5, 15, 18, 3]),
         zigzag(20 * [10], 10 * [4, 12]),
     ],
-    ids=["ringing", "a knock", "a slow push", "no rhythm", "little growth", "stick and slip"],
+    ids=["ringing", "a knock", "a slow push", "no rhythm", "little growth", "a push and its end", "stick and slip"],
 )
 def test_what_a_stable_loop_does_is_no_oscillation(feedback):
     assert not verdict(feedback)
