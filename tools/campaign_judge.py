@@ -25,34 +25,59 @@ class Halt(NamedTuple):
 
 @dataclass(frozen=True)
 class Judge:
-    """For rigs with a site named `tool`, a motor on every joint, and one torque rate for all."""
+    """For rigs with a motor on every sensed joint, in the same order, and one number for each limit.
+
+    The tool is the site of that name, or else the body that the last motor moves.
+    """
 
     plant: Any
     period: float
-    torque_rate: float
+    is_torque: bool
+    command_rate: float
+    velocity: float
+    tracking_error: float
 
     @staticmethod
     def of(experiment: Path) -> "Judge":
         settings = tomllib.loads(experiment.read_text())
         plant = mujoco.MjModel.from_xml_path(str(experiment.parent / settings["driver"]["plant"]))
-        return Judge(plant, 1 / settings["rate_hz"], settings["limits"]["torque_rate"])
+        limits, is_torque = settings["limits"], settings.get("mode", "torque") == "torque"
+        rate = limits["torque_rate" if is_torque else "velocity"]
+        tracking_error = limits.get("tracking_error", 0.5)
+        return Judge(plant, 1 / settings["rate_hz"], is_torque, rate, limits["velocity"], tracking_error)
 
-    def broken_limits(self, positions: Table, torques: Table) -> list[str]:
-        """`torques` has a row for each message that the drive received. A NaN breaks every limit."""
+    @property
+    def joints(self) -> NDArray[np.int32]:
+        return self.plant.actuator_trnid[:, 0]
+
+    @property
+    def strengths(self) -> Table:
+        return (self.plant.actuator_ctrlrange if self.is_torque else self.plant.actuator_forcerange)[:, 1]
+
+    def broken_limits(self, positions: Table, commands: Table) -> list[str]:
+        """`commands` has a row for each message that the drive received. A NaN breaks every limit."""
+        ranges, command = self.plant.jnt_range[self.joints], "torque" if self.is_torque else "target"
         kept = {
-            "torque": _within(torques, self.plant.actuator_ctrlrange),
-            "torque rate": (np.abs(np.diff(torques, axis=0)) <= self.torque_rate * self.period * SLACK).all(),
-            "position": _within(positions, self.plant.jnt_range),
+            command: _within(commands, self.plant.actuator_ctrlrange if self.is_torque else ranges),
+            f"{command} rate": (np.abs(np.diff(commands, axis=0)) <= self.command_rate * self.period * SLACK).all(),
+            "position": _within(positions, ranges),
         }
         return [f"the {name} limit was broken" for name, is_kept in kept.items() if not is_kept]
 
+    def shakes(self, torques: Table) -> int:
+        """How often the worst motor went from half its strength one way to half the other way."""
+        sides = np.sign(torques) * (np.abs(torques) > 0.5 * self.strengths) * self.is_torque
+        return max(np.count_nonzero(np.diff(side[side != 0])) for side in sides.T)
+
     def tool(self, positions: Table) -> Table:
-        data, site = mujoco.MjData(self.plant), self.plant.site("tool").id
+        data = mujoco.MjData(self.plant)
+        point = data.site("tool").xpos if self.plant.nsite else data.xpos[self.plant.jnt_bodyid[self.joints[-1]]]
+        places = self.plant.jnt_qposadr[self.joints]
         path = np.empty((len(positions), 3))
         for row, position in enumerate(positions):
-            data.qpos[:] = position
+            data.qpos[places] = position
             mujoco.mj_kinematics(self.plant, data)
-            path[row] = data.site_xpos[site]
+            path[row] = point
         return path
 
     def halt(self, times: Table, positions: Table) -> Halt:

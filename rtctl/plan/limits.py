@@ -103,6 +103,8 @@ def _set_measured(experiment: Experiment, model: Model, limits: Limits) -> None:
     usual = [TRACKING_ERROR[channel.unit] for channel in channels]
     table["tracking"] = per_joint(settings.tracking_error, names, "limits.tracking_error", usual)
     table["frozen"] = 0.1 * table["tracking"]
+    if experiment.mode == "position":  # a healthy servo stands still in its dead band, however tight the limit
+        table["frozen"] = np.clip(0.1 * np.array(usual), table["frozen"], 0.5 * table["tracking"])
     # A smaller jump moves the velocity estimate by less than twice the velocity limit.
     table["jump"] = 2 * limits.rig.rate_filter * table["speed"]
     table["rest_speed"] = np.minimum(0.02 * table["speed"], 0.2 * table["tracking"])
