@@ -1,12 +1,13 @@
 """The commands that exchange commands, trials and policies with other systems as files."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
 import rtctl
 from rtctl.cli.output import TRIAL_HEADER, print_json, trial_line
+from rtctl.cli.reading import AS_IT_SAYS, Reading
 
 
 def export_command(experiment: Path, *, logbook: Path, out: Path, warm_start: Path | None = None) -> None:
@@ -34,9 +35,7 @@ def import_trial(
     out: Path | None = None,
     start_s: float | None = None,
     outcome: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
-    time_column: str | None = None,
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None,
-    decimal: Literal[".", ","] | None = None,
+    reading: Reading = AS_IT_SAYS,
     json: bool = False,
 ) -> int:
     """Learn from the log of a trial that a drive of your own ran with the active command.
@@ -55,17 +54,12 @@ def import_trial(
         The log's time at the command's first row, if it has a clock of its own.
     outcome
         What was measured after the trial, if the experiment asks for that.
-    time_column
-        If the log leaves it open.
-    time_unit
-        If the log leaves it open.
-    decimal
-        If the log leaves it open.
     json
         Print the trial and the decision as JSON.
     """
-    options = {"time_column": time_column, "time_unit": time_unit, "decimal": decimal}
-    trial, decision = rtctl.import_trial(experiment, logbook, log, out=out, start_s=start_s, outcome=outcome, **options)
+    trial, decision = rtctl.import_trial(
+        experiment, logbook, log, out=out, start_s=start_s, outcome=outcome, **vars(reading)
+    )
     found = vars(trial), vars(decision) if decision else None
     if json:
         print_json(dict(zip(("trial", "decision"), found, strict=True)))

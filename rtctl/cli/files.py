@@ -15,11 +15,12 @@ def inspect(
     """Say what a motion file holds."""
     from rtctl.motion import describe
 
-    found = describe(file, **reading.options())
+    found = describe(file, **vars(reading))
     if json:
         print_json(found)
         return
-    print(f"{found['samples']} samples over {found['duration_s']:g} s")
+    span = "with no time; give --sample-rate-hz" if found["duration_s"] is None else f"over {found['duration_s']:g} s"
+    print(f"{found['samples']} samples {span}")
     for channel in found["channels"]:
         print(f"  {channel['name']}: {figure(channel['min'])} to {figure(channel['max'])} {channel['unit'] or ''}")
 
@@ -43,7 +44,7 @@ def cycles(
     """
     from rtctl.analysis.repetitions import repetitions
 
-    found = repetitions(file, channel, out, **reading.options())
+    found = repetitions(file, channel, out, **vars(reading))
     if json:
         print_json({"cycles": [cycle._asdict() for cycle in found]})
         return

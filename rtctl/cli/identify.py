@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 import rtctl
 from rtctl.cli.output import print_json
+from rtctl.cli.reading import AS_IT_SAYS, Reading
 
 Several = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
 
@@ -21,10 +22,7 @@ def identify(
     out: Path | None = None,
     inquiry: Path | None = None,
     keep: bool = False,
-    time_column: str | None = None,
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None,
-    decimal: Literal[".", ","] | None = None,
-    topic: str | None = None,
+    reading: Reading = AS_IT_SAYS,
     json: bool = False,
 ) -> None:
     """Fit inertias, payload, friction, springs and delay to trials, and write plain MJCF. Nothing moves.
@@ -43,20 +41,11 @@ def identify(
         A TOML file of candidate structures to compare.
     keep
         Store the findings in the logbook, for its report and the console.
-    time_column
-        If the logs leave it open.
-    time_unit
-        If the logs leave it open.
-    decimal
-        If the logs leave it open.
-    topic
-        If a bag leaves it open.
     json
         Print all findings as JSON.
     """
-    options: dict[str, Any] = {"time_column": time_column, "time_unit": time_unit, "decimal": decimal, "topic": topic}
     sources: dict[str, Any] = {"logs": logs or (), "logbook": logbook or ()}
-    _show(rtctl.identify_model(experiment, **sources, out=out, inquiry=inquiry, keep=keep, **options), out, json)
+    _show(rtctl.identify_model(experiment, **sources, out=out, inquiry=inquiry, keep=keep, **vars(reading)), out, json)
 
 
 def design(

@@ -22,7 +22,7 @@ def init(
     reading: Reading = AS_IT_SAYS,
 ) -> None:
     """Write a commented experiment for a model and a motion."""
-    unsettled = rtctl.init(model, motion, out, mode, **reading.options())
+    unsettled = rtctl.init(model, motion, out, mode, **vars(reading))
     print(f"Wrote {out}. " + "".join(f"Set {what}. " for what in unsettled) + f"Next: rtctl check {out}")
 
 
@@ -80,7 +80,7 @@ def ik(
         speed=speed,
         lowpass_hz=lowpass_hz,
         max_gap_s=max_gap_s,
-        **reading.options(),
+        **vars(reading),
     )
     if json:
         print_json(found)

@@ -4,11 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from rtctl.config.reading import ReadOptions
 from rtctl_drivers.section import FilePath, NonNegative, Positive, Section
 
 PositionUnit = Literal["rad", "deg", "rev", "m", "cm", "mm", "um"]
-TimeUnit = Literal["s", "ms", "us", "ns"]
-DecimalMark = Literal[".", ","]
 
 
 def _plus_or_minus_one(value: float) -> float:
@@ -20,20 +19,16 @@ def _plus_or_minus_one(value: float) -> float:
 Sign = Annotated[float, AfterValidator(_plus_or_minus_one)]
 
 
-class Reference(Section):
+class Reference(Section, ReadOptions):
     """A joint's position is `sign * scale * (its column in SI units) + offset`."""
 
     file: FilePath
     columns: dict[str, str] = Field(default_factory=dict)
     lowpass_hz: Positive | None = None
 
-    # What a file may leave open.
+    # What a file may leave open, beside the ReadOptions.
     unit: PositionUnit | dict[str, PositionUnit] = Field(default_factory=dict)
-    time_column: str | None = None
-    time_unit: TimeUnit | None = None
     sample_rate_hz: Positive | None = None
-    decimal: DecimalMark | None = None
-    topic: str | None = None
     unwrap: bool | dict[str, bool] | None = None
 
     sign: Sign | dict[str, Sign] = 1.0

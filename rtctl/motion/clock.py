@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rtctl.motion.recording import Channel, Floats, ReadOptions, fold
+from rtctl.config.reading import ReadOptions
+from rtctl.motion.recording import Channel, Floats, fold
 from rtctl.motion.units import PER_SECOND, UNKNOWN, split_unit
 from rtctl_safety.errors import InputError
 
@@ -23,6 +24,10 @@ _TIME_NAMES = (
 )
 # Steps this long, for this long, are as likely to be milliseconds (up to 5 kHz, from 20 ms) as seconds.
 _DOUBTFUL_STEP, _DOUBTFUL_SPAN = 0.199, 20.0
+
+
+class NoTimeError(InputError):
+    """The file has no time, and no rate is given."""
 
 
 def time_rank(title: str, options: ReadOptions) -> int | None:
@@ -43,7 +48,7 @@ def split_time(path: Path, columns: Sequence[Channel], options: ReadOptions) -> 
     if options.sample_rate_hz and others:
         return np.arange(len(others[0].values)) / options.sample_rate_hz, others
     if not clocks:
-        raise InputError(
+        raise NoTimeError(
             f"{path}: no column of numbers named {options.time_column or 'time'!r} among "
             f"{', '.join(column.name for column in columns[:20])}; name the time column with "
             "reference.time_column, or set reference.sample_rate_hz if there is none"

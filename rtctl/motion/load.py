@@ -1,20 +1,24 @@
 """From the `[reference]` table to joint samples: read, map, crop, fill gaps, retime."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import NamedTuple
 
 import numpy as np
 
+from rtctl.config.reading import ReadOptions
 from rtctl.config.reference import Reference
 from rtctl.motion.gaps import check_no_dropout, fill_gaps
 from rtctl.motion.mapping import JointSpec, map_joints
-from rtctl.motion.read import read_recording
-from rtctl.motion.recording import Floats, ReadOptions, Recording
-from rtctl.motion.steps import Step, hash_arrays, hash_file, next_step, steps_before
+from rtctl.motion.read import motion_files, read_recording
+from rtctl.motion.recording import Floats, Recording
+from rtctl.motion.steps import Step, hash_arrays, hash_files, next_step, steps_before
 from rtctl_safety.errors import InputError
 
 # A bound typed as 0.6 still takes the sample whose time works out as 0.6000000000000001.
 _SLACK_S = 1e-6
+# Two positions are the same within this share of the joint's travel and of its largest step, or within rounding.
+_SAME_TRAVEL, _SAME_STEP, _SAME_LEAST = 1e-3, 0.1, 1e-7
 
 
 class Motion(NamedTuple):
@@ -46,7 +50,7 @@ def load_motion(reference: Reference, joints: Sequence[JointSpec]) -> Motion:
 
     repeats = np.flatnonzero(np.diff(time) == 0) + 1
     if len(repeats):
-        same = np.isclose(positions[repeats], positions[repeats - 1], rtol=0, atol=0, equal_nan=True).all(axis=1)
+        same = _are_the_same(positions, repeats)
         if not same.all():
             raise InputError(
                 f"{place(repeats[~same][0])}: the time repeats with different positions; "
@@ -71,14 +75,23 @@ def load_motion(reference: Reference, joints: Sequence[JointSpec]) -> Motion:
     return Motion(time, positions, tuple(steps), tuple(notes))
 
 
+def _are_the_same(positions: Floats, repeats: np.ndarray) -> np.ndarray:
+    """For each row that repeats a time. MoveIt's last two points may differ a little, but not by a whole step."""
+    steps = np.abs(np.diff(positions, axis=0))
+    travel = np.fmax.reduce(positions) - np.fmin.reduce(positions)
+    slack = np.maximum(np.minimum(_SAME_TRAVEL * travel, _SAME_STEP * np.fmax.reduce(steps)), _SAME_LEAST)
+    missing = np.isnan(positions)
+    return ((steps[repeats - 1] <= slack) | (missing[repeats] & missing[repeats - 1])).all(axis=1)
+
+
 def read_reference(reference: Reference) -> tuple[Recording, Step]:
     """The recording, and the first step of its record."""
-    options = reference.model_dump(include=set(ReadOptions._fields), exclude_none=True)
+    options = reference.model_dump(include={field.name for field in fields(ReadOptions)}, exclude_none=True)
     recording = read_recording(reference.file, **options)
     return recording, Step(
         name="read",
         parameters={"file": reference.file.name, **options, "notes": list(recording.notes)},
-        input_sha256=hash_file(reference.file),
+        input_sha256=hash_files(motion_files(reference.file, reference)),
         output_sha256=hash_arrays(recording.time, *(channel.values for channel in recording.channels)),
     )
 

@@ -121,7 +121,9 @@ def _stated_unit(recording: Recording, reference: Reference, joint: JointSpec, c
     # Yaskawa's first axis is `joint_s`, which is not in seconds.
     if unit in (UNKNOWN, RAD_OR_M) or (unit == "s" and channel.name.lower().endswith("_s")):
         return None
-    cause = "has no unit (degrees or radians?)" if unit == UNSTATED else f"is in {unit}"
+    cause = (
+        f"has no unit ({_RIVALS[joint.unit][1]} or {_RIVALS[joint.unit][2]}?)" if unit == UNSTATED else f"is in {unit}"
+    )
     raise InputError(
         f"{recording.path}: column {channel.name!r} {cause}, and joint {joint.name!r} moves in {joint.unit}; "
         f"set reference.unit.{joint.name} to one of {', '.join(fitting)}, or choose another column"

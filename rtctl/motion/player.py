@@ -3,11 +3,12 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
+from rtctl.config.reading import TimeUnit
 from rtctl.motion.read import read_recording
 from rtctl_drivers.section import FilePath, Section, read_section
 from rtctl_drivers.sensors.sensor import Sensor
@@ -17,7 +18,7 @@ from rtctl_safety.errors import InputError
 class PlayerSettings(Section):
     file: FilePath
     columns: dict[str, str] = Field(default_factory=dict)  # channel to column, where they differ
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    time_unit: TimeUnit | None = None
     repeat: bool = False
 
 

@@ -16,16 +16,6 @@ from rtctl_safety.errors import InputError
 Floats = NDArray[np.float64]
 
 
-class ReadOptions(NamedTuple):
-    """Answers to what a file leaves open. Each is also a key of the `[reference]` table."""
-
-    time_column: str | None = None
-    time_unit: str | None = None
-    sample_rate_hz: float | None = None
-    decimal: str | None = None
-    topic: str | None = None
-
-
 class Channel(NamedTuple):
     """One column of numbers in the file's own unit. NaN marks a missing value."""
 
@@ -81,7 +71,7 @@ class Recording:
         return first
 
     def marker_columns(self, name: str) -> list[str]:
-        joiner = next((joiner for joiner in ("_t", "_", " ") if f"{name}{joiner}x" in self), ".")
+        joiner = next((joiner for joiner in ("_t", ".t", "_", " ") if f"{name}{joiner}x" in self), ".")
         return [f"{name}{joiner}{axis}" for axis in "xyz"]
 
     def marker(self, name: str, unit: str | None = None) -> Floats:

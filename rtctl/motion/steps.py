@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -19,11 +20,13 @@ class Step(TypedDict):
     output_sha256: str
 
 
+def hash_files(files: Sequence[Path]) -> str:
+    """For several, the hash of their hashes."""
+    hashes = list(map(hash_file, files))
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+
+
 def hash_file(path: Path) -> str:
-    """For a folder, the hash of its files' hashes in the order of their names."""
-    if path.is_dir():
-        parts = (hash_file(part) for part in sorted(path.iterdir()) if part.is_file())
-        return hashlib.sha256("".join(parts).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

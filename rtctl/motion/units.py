@@ -6,7 +6,7 @@ import re
 UNKNOWN = "unknown"
 # ROS positions are SI, but only the robot's model tells a hinge from a slide.
 RAD_OR_M = "rad or m"
-# An OpenSim file that does not say. Degrees and radians are both common there, so SI cannot be presumed.
+# The file does not say, and other units are as common in its format, so SI cannot be presumed.
 UNSTATED = "unstated"
 
 # For each SI unit: what one of each related unit is worth.

@@ -13,10 +13,12 @@ from rtctl.plan.draft import Draft
 from rtctl.plan.feasibility import MAX_SLOWDOWN, SLOWDOWN_STEP
 from rtctl.plan.resample import MIN_SAMPLES_TO_SMOOTH
 from rtctl_drivers.section import per_joint
+from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
 
 CUTOFFS_HZ = (20, 10, 5, 2)
 MAX_DEPARTURE = 0.02  # of the travel: smoothing that takes away more changes the motion
+MIN_STAIRS, MAX_STAIR = 8, 0.25  # fewer, or higher than this share of the travel, and the steps are the motion
 FURTHER = 1.25  # when the motion itself fits, and the moves around it do not
 
 
@@ -82,15 +84,32 @@ def _slowing(experiment: Experiment, model: Model, source: Motion, draft: Draft)
 def _smoothing(experiment: Experiment, model: Model, source: Motion) -> str | None:
     if experiment.reference.lowpass_hz or len(source.time) < MIN_SAMPLES_TO_SMOOTH:
         return None
-    for cutoff in CUTOFFS_HZ:
+    heights, highest_hz = _stairs(source)
+    for cutoff in (cutoff for cutoff in CUTOFFS_HZ if cutoff <= highest_hz):
         reference = experiment.reference.model_copy(update={"lowpass_hz": cutoff})
         with contextlib.suppress(InputError):  # too high for the rate, or too low for the motion
             draft = Draft.of(experiment.model_copy(update={"reference": reference}), model, source)
-            if (draft.curve.departure > MAX_DEPARTURE * draft.curve.travel).any():
+            if (draft.curve.departure > MAX_DEPARTURE * draft.curve.travel + heights).any():
                 return None
             if _fits(draft) and (draft.envelope.slowdown(draft.motion, draft.period) or 2) <= SLOWDOWN_STEP:
                 return f"smoothing would fit (reference.lowpass_hz = {cutoff})"
     return None
+
+
+def _stairs(source: Motion) -> tuple[Vector, float]:
+    """A log that is written faster than its sensor is read repeats each value, and a filter has to cut those stairs.
+
+    Returns their height for each joint, and the highest frequency that the sensor's own samples hold.
+    """
+    heights, highest_hz = np.zeros(source.positions.shape[1]), math.inf
+    for joint, positions in enumerate(source.positions.T):
+        steps = np.abs(np.diff(positions))
+        changes = np.flatnonzero(steps)
+        held = np.count_nonzero(np.diff(changes) > 1)
+        if held >= max(MIN_STAIRS, len(changes) / 2) and steps.max() <= MAX_STAIR * np.ptp(positions):
+            heights[joint] = steps.max()
+            highest_hz = min(highest_hz, 0.501 / float(np.median(np.diff(source.time[changes]))))
+    return heights, max(highest_hz, min(CUTOFFS_HZ))
 
 
 def _fits(draft: Draft) -> bool:

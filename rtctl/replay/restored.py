@@ -65,7 +65,7 @@ def copy_of(book: Logbook, written: str) -> Path:
 
 def _place_of(written: str, inputs: list[str]) -> PurePath:
     """A path that was absolute, or led outside the copies, goes by the copy whose end is most like it."""
-    copies = [place for name in inputs[1:] for place in (PurePath(name), PurePath(name).parent)]  # a bag is a folder
+    copies = [place for name in inputs[1:] for place in (PurePath(name), *PurePath(name).parents)]  # bags are folders
     beside = PurePath(os.path.normpath(PurePath(inputs[0]).parent / written))
     if beside in copies:
         return beside

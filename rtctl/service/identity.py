@@ -9,9 +9,10 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from rtctl.config.experiment import Experiment
+from rtctl.config.experiment import Experiment, read_table
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision
+from rtctl.motion.read import motion_files
 from rtctl.motion.steps import hash_file
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.planner import Planned
@@ -58,8 +59,7 @@ def bound_settings(experiment: Section) -> dict[str, Any]:
 
 def input_files(planned: Planned) -> list[Path]:
     experiment = planned.experiment
-    reference = experiment.reference.file
-    motion = sorted(path for path in reference.iterdir() if path.is_file()) if reference.is_dir() else [reference]
+    motion = motion_files(experiment.reference.file, experiment.reference)
     models = [experiment.model.file, *_driver_files(planned).values()]
     return [planned.path, *motion, *(file for model in models for file in _model_files(model))]
 
@@ -99,12 +99,24 @@ def resume(book: Logbook, planned: Planned) -> tuple[Planned, list[str]]:
     then, now = book.fact("identity"), identity(planned)
     if then["limits.workspace.site"] is None:
         then["limits.workspace.site"] = now["limits.workspace.site"]
+    if then["reference.file"] != now["reference.file"] and (keys := _changed_reference_keys(book, planned)):
+        now |= {"reference.file": then["reference.file"]} | dict.fromkeys(keys, "changed")
     require_same(book, planned.path, then, now)
     stored = replace(
         planned, cycle=Cycle.from_message(book.fact("cycle")), baseline=book.command(book.latest().baseline)
     )
     before = _ceilings(Limits(**book.fact("limits")), Policy(**book.fact("policy")), planned)
     return stored, list(tightened(book, planned.path, before, _ceilings(planned.limits, planned.policy, planned)))
+
+
+def _changed_reference_keys(book: Logbook, planned: Planned) -> list[str]:
+    """The keys that have made another motion of the same file. None if the file itself has changed."""
+    records = book.fact("motion_steps"), planned.source.steps
+    first, latest = ([step for step in steps if step["name"] == "read"][-1] for steps in records)
+    if first["input_sha256"] != latest["input_sha256"] and first["output_sha256"] != latest["output_sha256"]:
+        return []
+    then, now = (read_table(path)["reference"] for path in (book.folder / book.fact("inputs")[0], planned.path))
+    return [f"reference.{key}" for key in (then.keys() | now.keys()) - {"file"} if then.get(key) != now.get(key)]
 
 
 def require_same(book: Logbook, path: Path, then: dict[str, Any], now: dict[str, Any]) -> None:

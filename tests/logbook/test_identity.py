@@ -81,3 +81,10 @@ def test_the_copied_inputs_resume_the_logbook(resume, tmp_path):
     assert resume() == []
     (trial,) = rtctl.run(tmp_path / "book/inputs/experiment.toml", tmp_path / "book", 1, in_process=True, seed=5)
     assert trial.index == 2
+
+
+@pytest.mark.parametrize("key", ["reference.speed", "reference.offset"])
+def test_a_changed_reference_key_is_named_and_not_the_file(tmp_path, key):
+    rtctl.run(write_experiment(tmp_path), tmp_path / "book", 1, in_process=True)
+    with pytest.raises(rtctl.InputError, match=f"toml: {key} changed"):
+        rtctl.run(write_experiment(tmp_path, {key: 0.5}), tmp_path / "book", 1, in_process=True)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from rosbags import rosbag1
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
@@ -67,7 +68,7 @@ def test_the_topic_key_chooses_among_topics_publishers_and_plans(record, load):
     bag = record(states=states, plans=[plan(0, 1), plan(0, 1), plan(1, 2, 3)])
     for topic, choice in [
         (None, "/plans, /states"),
-        ("/states", r'#2" \(finger'),
+        ("/states#3", r'#2" \(finger'),
         ("plans", "2 trajectories"),
     ]:
         with pytest.raises(InputError, match=choice) as refusal:
@@ -92,3 +93,51 @@ def test_a_database_with_messages_left_in_its_log_is_refused(save):
     save(b"pending", "open.db3-wal")
     with pytest.raises(InputError, match=r"not closed.*open\.db3-wal"):
         read_recording(save(b"SQLite format 3", "open.db3"))
+
+
+def test_two_arms_on_one_topic_are_merged_onto_one_clock(record, load):
+    left = [state(TODAY_NS + ms * 10**6, knee=np.sin(ms / 200)) for ms in range(0, 500, 10)]
+    right = [state(TODAY_NS + ms * 10**6, hip=np.cos(ms / 200)) for ms in range(3, 500, 20)]
+    motion = load(record(states=sorted(left + right, key=lambda message: message.header.stamp.nanosec)), "knee", "hip")
+    assert_allclose(motion.positions.T, [np.sin(5 * motion.time), np.cos(5 * motion.time)], atol=1e-5)
+
+
+def test_two_publishers_of_the_same_joint_are_not_mixed(record, load):
+    states = [state(TODAY_NS + i * 10**7, knee=i % 2 * i / 100) for i in range(40)]
+    for driver in states[1::2]:
+        driver.velocity = np.ones(1)
+    with pytest.raises(InputError, match=r"reference\.topic"):
+        load(bag := record(states=states))
+    assert_allclose(load(bag, topic="states#2").positions[:, 0], np.arange(1, 40, 2) / 100)
+
+
+@pytest.mark.parametrize(
+    ("stamp", "position", "kept"),
+    [([21, 20], [21, 20], 60), ([3, 21], [20, 21], 59), ([-1e9, 21], [20, 21], 59), ([900, 21], [20, 21], 59)],
+    ids=["swapped", "too early", "far too early", "too late"],
+)
+def test_one_stamp_out_of_order_leaves_the_motion_as_it_was(record, load, stamp, position, kept):
+    stamps, positions = ([*range(20), *odd, *range(22, 60)] for odd in (stamp, position))
+    motion = load(
+        record(states=[state(TODAY_NS + int(s) * 10**7, knee=p / 100) for s, p in zip(stamps, positions, strict=True)])
+    )
+    assert len(motion.time) == kept
+    assert_allclose(motion.positions[:, 0], motion.time)
+
+
+def test_a_clock_that_was_reset_is_refused(record):
+    with pytest.raises(InputError, match="sample 31: time runs backward"):
+        read_recording(record(states=[state(1 + i % 30 * 10**7, knee=i) for i in range(60)]))
+
+
+def test_a_ros_1_bag_is_read_and_its_publishers_are_named(tmp_path, load):
+    store, kind = get_typestore(Stores.ROS1_NOETIC), "sensor_msgs/msg/JointState"
+    with rosbag1.Writer(tmp_path / "old.bag") as writer:
+        links = [writer.add_connection("/states", kind, typestore=store, callerid=node) for node in ("/gui", "/arm")]
+        for i in range(20):
+            top = store.types["std_msgs/msg/Header"](i, store.types["builtin_interfaces/msg/Time"](i + 1, 0), "")
+            message = store.types[kind](top, ["knee"], np.array([i % 2 * i / 10]), NONE, NONE)
+            writer.write(links[i % 2], TODAY_NS + i, store.serialize_ros1(message, kind))
+    with pytest.raises(InputError, match=r'#2" \(knee: 10 messages from /arm'):
+        load(tmp_path / "old.bag")
+    assert_allclose(load(tmp_path / "old.bag", topic="states#2").positions[:, 0], np.arange(1, 20, 2) / 10)

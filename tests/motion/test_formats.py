@@ -3,12 +3,16 @@ import io
 import json
 
 import ezc3d
+import h5py
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.io import savemat
 
 from rtctl.motion import JointSpec, describe, read_recording
 from rtctl_safety.errors import InputError
@@ -45,7 +49,57 @@ def archive(**arrays):
     return buffer.getvalue()
 
 
+def saved(write):
+    write(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def times(rows):
+    return np.arange(len(rows)) / 4
+
+
+def columns(rows):
+    return {"time": times(rows), **dict(zip(NAMES, np.array(rows, float).T, strict=True))}
+
+
+def hdf5(buffer, rows):
+    with h5py.File(buffer, "w") as file:
+        file["log/qpos"], file["log/t"], file["images"] = (
+            np.array(rows, float),
+            times(rows),
+            np.zeros((len(rows), 2, 2)),
+        )
+        file.attrs["joint_names"] = NAMES
+
+
+def vicon(rows):
+    header = [["Trajectories"], [4], ["", "", "a"], ["Frame", "Sub Frame", *"XYZ"], ["", "", *["mm"] * 3]]
+    return tabbed([*header, *([i + 7, 0, *row] for i, row in enumerate(rows))]).replace("\t", ",").encode()
+
+
+def motive(rows):
+    header = [["Format Version", 1.23, "Total Exported Frames", len(rows), "Length Units", "Millimeters"], []]
+    header += [
+        ["", key, *[value] * 3] for key, value in [("Type", "Marker"), ("Name", "a"), ("ID", 1), ("", "Position")]
+    ]
+    header += [["Frame", "Time (Seconds)", *"XYZ"]]
+    return tabbed([*header, *([i, i / 4, *row] for i, row in enumerate(rows))]).replace("\t", ",").encode()
+
+
 WRITERS = {
+    "vicon.csv": vicon,
+    "motive.csv": motive,
+    "a.parquet": lambda rows: saved(lambda file: pq.write_table(pa.table(columns(rows)), file)),
+    "a.h5": lambda rows: saved(lambda file: hdf5(file, rows)),
+    "a.npy": lambda rows: saved(
+        lambda file: np.save(file, np.rec.fromarrays(columns(rows).values(), names=["t", *NAMES]))
+    ),
+    "a.mat": lambda rows: saved(
+        lambda file: savemat(
+            file, {"log": {"t": times(rows), "q": np.array(rows, float), "names": np.array(NAMES, object)}}
+        )
+    ),
+    "display.yaml": lambda rows: yaml.dump({"trajectory": [{"joint_trajectory": trajectory(rows)}]}).encode(),
     "a.csv": lambda rows: mot(rows).split(b"endheader\n")[1],
     "a.mot": mot,
     "a.trc": trc,
@@ -79,7 +133,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(save, name, at, len
         assert json.loads(json.dumps(found, allow_nan=False))["samples"] > 0
 
 
-@pytest.mark.parametrize("name", ["a.mot", "a.trc", "ros1.yml", "matrix.npz"])
+@pytest.mark.parametrize("name", ["a.mot", "a.trc", "ros1.yml", "matrix.npz", "a.parquet", "a.npy"])
 def test_a_file_that_knows_its_length_is_refused_when_cut(save, name):
     content = WRITERS[name](ROWS)
     for cut in range(1, len(content) - 40, 3):

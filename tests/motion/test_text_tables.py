@@ -84,7 +84,7 @@ def test_headers_of_common_tools(save, header):
     [
         ("", "empty"),
         ("time,knee\n", "line 1: expected a header"),
-        ("0,1\n0.1,2\n", "lack a header"),
+        ("0,1\n0.1,2\n", "among column 1, column 2.*sample_rate_hz"),
         ("time,knee\n0,1\n0.1,oops\n0.2,3\n", "line 3: 'oops' in column 'knee'"),
         ("time,knee\n0,1\n0.1,(2)\n0.2,(3)\n", r"line 3: '\(2\)'"),
         ("time,knee\n0,1\n0.1,1_0\n", "line 3"),

@@ -93,3 +93,12 @@ def test_a_motion_that_merely_leaves_the_range_is_not_taken_for_degrees(plan, si
     with pytest.raises(rtctl.InputError, match=advice) as refusal:
         plan(motion=(time, positions + shift))
     assert "deg" not in str(refusal.value).rpartition("motion.csv")[2]
+
+
+@pytest.mark.parametrize("rows", [5, 25])
+def test_readings_that_a_log_repeats_get_the_filter_that_fits_at_full_speed(tmp_path, rows):
+    time = np.arange(501) / 250
+    motion = time, 0.3 * np.sin(np.pi / 2 * time[np.arange(501) // rows * rows]) ** 2
+    cutoff = int(re.search(r"lowpass_hz = (\d+)", refusal(tmp_path, motion=motion))[1])
+    found = rtctl.check(write_experiment(tmp_path, {"reference.lowpass_hz": cutoff}, motion=motion))
+    assert found["peak_velocity"]["shoulder"] == pytest.approx(0.3 * np.pi / 2, rel=0.1)

@@ -7,7 +7,8 @@ from typing import Any
 import ezc3d
 import numpy as np
 
-from rtctl.motion.recording import Channel, ReadOptions, Recording
+from rtctl.config.reading import ReadOptions
+from rtctl.motion.recording import Channel, Recording
 from rtctl.motion.size import check_shape
 from rtctl.motion.units import written_unit
 from rtctl_safety.errors import InputError

@@ -4,17 +4,24 @@ from pathlib import Path
 
 import numpy as np
 
+from rtctl.config.reading import ReadOptions
 from rtctl.motion.clock import split_time, time_rank
+from rtctl.motion.formats import deepmimic
 from rtctl.motion.formats.header import find_layout
 from rtctl.motion.formats.rows import read_rows
+from rtctl.motion.formats.stacked import read_stacked
 from rtctl.motion.formats.text import join_quoted_lines, read_lines
-from rtctl.motion.recording import Channel, Floats, ReadOptions, Recording
+from rtctl.motion.recording import Channel, Floats, Recording
 from rtctl.motion.units import UNKNOWN, split_unit, written_unit
 from rtctl_safety.errors import InputError
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
-    return read_table(path, join_quoted_lines(read_lines(path)), options)
+    lines = read_lines(path)
+    if deepmimic.OPENING.match("\n".join(lines[:50])):
+        return deepmimic.read_clip(path, "\n".join(lines), options)
+    lines = join_quoted_lines(lines)
+    return read_stacked(path, lines, options) or read_table(path, lines, options)
 
 
 def read_table(path: Path, lines: list[str], options: ReadOptions, start: int = 0) -> Recording:

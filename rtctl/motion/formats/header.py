@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from rtctl.config.reading import ReadOptions
 from rtctl.motion.clock import time_rank
-from rtctl.motion.formats.numbers import is_number
+from rtctl.motion.formats.numbers import is_number, parse_number
 from rtctl.motion.formats.rows import Layout
 from rtctl.motion.formats.text import Separator, is_blank, is_row, split_cells
-from rtctl.motion.recording import ReadOptions
 from rtctl.motion.size import MAX_CHANNELS, check_size
 from rtctl.motion.units import UNKNOWN, parse_unit
 from rtctl_safety.errors import InputError
@@ -32,10 +32,12 @@ def find_layout(path: Path, lines: list[str], options: ReadOptions, start: int) 
         return _has_time(layout.names, options), fits, sum(map(_is_word, layout.names))
 
     candidates = [layout for separator in _SEPARATORS for layout in _layouts(lines, top, separator, options)]
+    if not any(any(merit(layout)[:2]) for layout in candidates) and (bare := _without_header(lines, top, options)):
+        return bare
     if not candidates:
         raise InputError(
             f"{path}, line {top[0] + 1}: expected a header such as 'time,joint1' with rows of numbers "
-            f"under it; the file starts with {lines[top[0]][:60]!r} and may be truncated or lack a header"
+            f"under it; the file starts with {lines[top[0]][:60]!r} and may be truncated"
         )
     return max(candidates, key=merit)
 
@@ -71,6 +73,20 @@ def _layouts(lines: list[str], top: list[int], separator: Separator, options: Re
             units = rows[below[0]]
             if not _has_time(units, options) and (timed or any(parse_unit(u) != UNKNOWN for u in units)):
                 yield Layout(names, separator, below[1], units)
+
+
+def _without_header(lines: list[str], top: list[int], options: ReadOptions) -> Layout | None:
+    """Numbers with at most titles above them. The columns are numbered from 1."""
+    for separator in _SEPARATORS:
+        for index in (index for index in top if is_row(lines[index])):
+            cells = split_cells(lines[index], separator)
+            is_split = separator is None or (len(cells) > 1 and (separator != options.decimal or '"' in lines[index]))
+            are_values = all(parse_number(cell, ".") is not None or is_number(cell) for cell in cells)
+            if is_split and are_values and any(map(is_number, cells)):
+                return Layout([f"column {at + 1}" for at in range(len(cells) - (not cells[-1]))], separator, index)
+            if sum(map(bool, cells)) > 1 or _STARTS_WITH_NUMBER.match(lines[index]):
+                break
+    return None
 
 
 def _has_time(names: list[str], options: ReadOptions) -> bool:

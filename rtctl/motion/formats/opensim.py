@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from rtctl.config.reading import ReadOptions
 from rtctl.motion.formats.delimited import read_table
 from rtctl.motion.formats.rows import check_row_count
 from rtctl.motion.formats.text import read_lines
-from rtctl.motion.recording import Channel, ReadOptions, Recording
+from rtctl.motion.recording import Channel, Recording
 from rtctl.motion.units import UNKNOWN, UNSTATED
 from rtctl_safety.errors import InputError
 
@@ -37,7 +38,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
     if (kind := _field(header, "datatype")) not in (None, "double"):
         raise InputError(f"{path}: its header gives the data type {kind}; only tables of plain numbers are read")
     # OpenSim's time is in seconds, however far apart the rows are.
-    table = read_table(path, lines, options._replace(time_unit=options.time_unit or "s"), end + 1)
+    table = read_table(path, lines, dataclasses.replace(options, time_unit=options.time_unit or "s"), end + 1)
     angle_unit, reason = _angle_unit(header, table)
     channels = [_with_unit(channel, _own_angle_unit(channel, table, angle_unit)) for channel in table.channels]
     return dataclasses.replace(

@@ -1,11 +1,12 @@
 """ROS's joint messages as channels. Shared by the YAML and bag readers."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rtctl.motion.recording import Channel
+from rtctl.motion.recording import Channel, Floats
 from rtctl.motion.units import RAD_OR_M
 from rtctl_safety.errors import InputError
 
@@ -16,6 +17,21 @@ FIELDS = {
     "accelerations": (".acceleration", "rad/s^2 or m/s^2"),
     "effort": (".effort", "N m or N"),
 }
+
+
+def nanoseconds(stamp: Any) -> int:
+    return stamp.sec * 1_000_000_000 + stamp.nanosec
+
+
+def waypoint_times(place: str, times: Floats, rate_hz: float | None) -> Floats:
+    """A path that has not been through a time parameterisation has no times, or only zeros."""
+    if len(times) < 2 or np.nan_to_num(times).any():
+        return times
+    if not rate_hz:
+        raise InputError(
+            f"{place}: its points have no time_from_start; set reference.sample_rate_hz to space them evenly"
+        )
+    return np.arange(len(times)) / rate_hz
 
 
 def joint_channels(

@@ -1,4 +1,4 @@
-"""JointState and JointTrajectory messages in a rosbag2 folder, .db3 file or .mcap file."""
+"""JointState and JointTrajectory messages in a ROS 1 .bag, or a rosbag2 folder, .db3 file or .mcap file."""
 
 import struct
 from collections import defaultdict
@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.rosbag2 import Reader
+from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from rtctl.motion.formats.ros_joints import joint_channels
-from rtctl.motion.recording import ReadOptions, Recording
+from rtctl.config.reading import ReadOptions
+from rtctl.motion.formats.joint_states import Received, by_publisher, read_states, share_no_joint
+from rtctl.motion.formats.ros_joints import joint_channels, nanoseconds, waypoint_times
+from rtctl.motion.recording import Recording
 from rtctl.motion.size import MAX_BAG_MESSAGES, check_size
 from rtctl_safety.errors import InputError
 
 _STATE, _TRAJECTORY = "sensor_msgs/msg/JointState", "trajectory_msgs/msg/JointTrajectory"
-# A message and the time in nanoseconds at which the recorder received it.
-Received = tuple[Any, int]
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
@@ -31,17 +31,19 @@ def read(path: Path, options: ReadOptions) -> Recording:
         raise InputError(f"{path}: the bag is truncated or damaged: {error}") from error
 
     is_state = messages[0][0].__msgtype__ == _STATE
-    motions = _by_joint_set(messages) if is_state else _distinct_trajectories(messages)
+    motions = by_publisher(messages) if is_state else _distinct_trajectories(messages)
+    if is_state and not number and share_no_joint(motions):
+        return read_states(path, topic, motions, options)
     if len(motions) == 1 and not number:
         number = "1"
     if not (number.isdecimal() and 1 <= int(number) <= len(motions)):
-        kinds = "sets of joints" if is_state else "trajectories"
+        kinds = "publishers' joints" if is_state else "trajectories"
         listing = [f'"{topic}#{i}" ({_outline(motion)})' for i, motion in enumerate(motions[:8], 1)]
         raise InputError(
             f"{path}: {topic} carries {len(motions)} {kinds}; set reference.topic to one, such as {', '.join(listing)}"
         )
     chosen = motions[int(number) - 1]
-    return _states(path, topic, chosen, options) if is_state else _trajectory(path, topic, chosen[0][0])
+    return read_states(path, topic, [chosen], options) if is_state else _trajectory(path, topic, chosen[0][0], options)
 
 
 def _check_database_is_whole(path: Path) -> None:
@@ -59,7 +61,8 @@ def _check_database_is_whole(path: Path) -> None:
 
 
 def _read_topic(path: Path, wanted: str) -> tuple[str, list[Received]]:
-    with Reader(path) as reader:
+    is_ros1 = path.suffix.lower() == ".bag" and not path.is_dir()
+    with (rosbag1 if is_ros1 else rosbag2).Reader(path) as reader:
         usable = [c for c in reader.connections if c.msgtype in (_STATE, _TRAJECTORY) and c.msgcount]
         topics = sorted({c.topic for c in usable})
         if not topics:
@@ -72,60 +75,36 @@ def _read_topic(path: Path, wanted: str) -> tuple[str, list[Received]]:
         promised = sum(c.msgcount for c in connections)
         check_size(path, promised, MAX_BAG_MESSAGES, "messages")
         # Both types are the same in every ROS 2 release, and older bags carry no definitions.
-        decode = get_typestore(Stores.LATEST).deserialize_cdr
-        messages = [(decode(raw, c.msgtype), received) for c, received, raw in reader.messages(connections)]
+        store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.LATEST)
+        decode = store.deserialize_ros1 if is_ros1 else store.deserialize_cdr
+        messages = [
+            Received(decode(raw, c.msgtype), at_ns, getattr(c.ext, "callerid", None))
+            for c, at_ns, raw in reader.messages(connections)
+        ]
     if len(messages) < promised:
         raise InputError(f"{path}: the bag is truncated: {matching[0]} has {len(messages)} of {promised} messages")
     return matching[0], messages
 
 
-def _by_joint_set(messages: list[Received]) -> list[list[Received]]:
-    """An arm and its gripper often publish on one topic, each on its own clock."""
-    groups = defaultdict(list)
-    for received in messages:
-        groups[frozenset(received[0].name)].append(received)
-    return list(groups.values())
-
-
 def _distinct_trajectories(messages: list[Received]) -> list[list[Received]]:
     groups = defaultdict(list)
-    for message, received in messages:
-        points = tuple((_nanoseconds(p.time_from_start), p.positions.tobytes()) for p in message.points)
-        groups[tuple(message.joint_names), points].append((message, received))
+    for received in messages:
+        message = received.message
+        points = tuple((nanoseconds(p.time_from_start), p.positions.tobytes()) for p in message.points)
+        groups[tuple(message.joint_names), points].append(received)
     return list(groups.values())
 
 
 def _outline(motion: list[Received]) -> str:
     message = motion[0][0]
-    return ", ".join(message.name) if message.__msgtype__ == _STATE else f"{len(message.points)} points"
+    if message.__msgtype__ != _STATE:
+        return f"{len(message.points)} points"
+    sender = f" from {motion[0].caller}" if motion[0].caller else ""
+    return f"{', '.join(message.name)}: {len(motion)} messages{sender}"
 
 
-def _nanoseconds(stamp: Any) -> int:
-    return stamp.sec * 1_000_000_000 + stamp.nanosec
-
-
-def _states(path: Path, topic: str, messages: list[Received], options: ReadOptions) -> Recording:
-    names = messages[0][0].name
-    samples = []
-    for message, _ in messages:
-        sample = {"positions": message.position, "velocities": message.velocity, "effort": message.effort}
-        if message.name != names:
-            order = [message.name.index(name) for name in names]
-            sample = {field: row[order] if len(row) == len(order) else row for field, row in sample.items()}
-        samples.append(sample)
-
-    clock, stamps = "header stamps", np.array([_nanoseconds(message.header.stamp) for message, _ in messages])
-    if not stamps.any():
-        clock, stamps = "times of receipt, as the stamps are all zero", np.array([at for _, at in messages])
-    # Subtract as integers: a float holds today's date only to a quarter of a microsecond.
-    time = (stamps - stamps[0]) / 1e9
-    if options.sample_rate_hz:
-        clock, time = "sample_rate_hz", np.arange(len(time)) / options.sample_rate_hz
-    channels = joint_channels(f"{path}, {topic}", names, samples)
-    return Recording(path, time, channels, notes=[f"topic {topic}, timed by {clock}"])
-
-
-def _trajectory(path: Path, topic: str, message: Any) -> Recording:
-    time = np.array([_nanoseconds(point.time_from_start) for point in message.points]) / 1e9
+def _trajectory(path: Path, topic: str, message: Any, options: ReadOptions) -> Recording:
+    time = np.array([nanoseconds(point.time_from_start) for point in message.points]) / 1e9
+    time = waypoint_times(f"{path}, {topic}", time, options.sample_rate_hz)
     channels = joint_channels(f"{path}, {topic}", message.joint_names, [vars(point) for point in message.points])
     return Recording(path, time, channels, notes=[f"topic {topic}"], waypoints=True)

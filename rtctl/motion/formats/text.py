@@ -1,6 +1,7 @@
 """Text files as lines and cells."""
 
 import csv
+import pickle
 import re
 from pathlib import Path
 
@@ -11,16 +12,31 @@ from rtctl_safety.errors import InputError
 
 # None stands for any run of spaces and tabs.
 Separator = str | None
+_TEXT_SUFFIXES = {"", ".csv", ".tsv", ".txt", ".dat", ".log", ".json", ".mot", ".sto", ".trc", ".yaml", ".yml", ".bvh"}
 _OPEN_CELL = re.compile(r'(^|[,;|\t])"([^"]|"")*$')
 _REMARK = re.compile(r"\s*(```|#(?!N/A|[A-Z/0]+[!?]|#+[,;\t]))")
 
 
 def read_text(path: Path) -> str:
-    text, _ = webencodings.decode(path.read_bytes(), "utf-8")
+    content = path.read_bytes()
+    text, _ = webencodings.decode(content, "utf-8")
     if "\0" in text:
+        if kind := _binary_kind(path, content):
+            raise InputError(f"{path}: it is {kind}, which rtctl does not read; export the motion from it as CSV")
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{path}, line {line}: binary data where text belongs; save the file as UTF-8 text")
     return text
+
+
+def _binary_kind(path: Path, content: bytes) -> str | None:
+    """None for what is meant to be text."""
+    import filetype
+
+    if content[:1] == pickle.PROTO:
+        return "a Python pickle"
+    if known := filetype.guess(content):
+        return f"a binary .{known.extension} file ({known.mime})"
+    return None if path.suffix.lower() in _TEXT_SUFFIXES else f"a binary {path.suffix} file"
 
 
 def read_lines(path: Path) -> list[str]:

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from rtctl.config.reading import ReadOptions
 from rtctl.motion.formats.rows import Layout, check_row_count, read_rows
 from rtctl.motion.formats.text import is_blank, read_lines, split_cells
-from rtctl.motion.recording import Channel, ReadOptions, Recording
+from rtctl.motion.recording import Channel, Recording
 from rtctl.motion.units import PER_SECOND, written_unit
 from rtctl_safety.errors import InputError
 
