@@ -6,12 +6,13 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rtctl_drivers.lifeline import read_message, write_message
 from rtctl_safety.errors import InputError, RunError
 
+CHECK_S = 0.05
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -20,6 +21,7 @@ class Child:
         """It has its own session, so a Ctrl-C reaches only the service, which stops things in order."""
         self.name = name
         self.news: dict[str, Any] = {}
+        self._has_news = threading.Event()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
@@ -48,6 +50,18 @@ class Child:
         how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
         raise RunError(f"the {self.name} process {how}")
 
+    def wait_for(self, key: str, check: Callable[[], None] | None = None) -> Any:
+        """That piece of its news. Raises if it exits without, or if `check` finds no point in waiting longer."""
+        while key not in self.news:
+            try:
+                (check or self.check)()
+            except RunError:
+                if key not in self.news:  # it may have been its last word
+                    raise
+            self._has_news.wait(CHECK_S)
+            self._has_news.clear()
+        return self.news[key]
+
     def dismiss(self) -> None:
         with contextlib.suppress(BrokenPipeError):
             self._input.close()
@@ -67,3 +81,4 @@ class Child:
         with output:
             while (message := read_message(output)) is not None:
                 self.news |= message
+                self._has_news.set()

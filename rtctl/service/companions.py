@@ -1,7 +1,6 @@
 """Starts the processes that stand between a service and its clients."""
 
 import os
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -19,9 +18,7 @@ def companion(name: str, module: str, settings: dict[str, Any], descriptors: Seq
     child = Child(name, module, descriptors)
     try:
         child.tell(settings)
-        while not child.news.get("ready"):
-            child.check()
-            time.sleep(0.005)
+        child.wait_for("ready")
         yield child
     finally:
         child.end(2.0)

@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import astuple
 
 import zmq
@@ -55,9 +56,8 @@ class DriverProcess:
 
     def await_sensors(self) -> None:
         self.begin_waiting()
-        while not all(sensor.news.get("ready") for sensor in self.sensors):
-            self.check_start()
-            time.sleep(0.002)
+        for sensor in self.sensors:
+            sensor.wait_for("ready", self.check_start)
 
     def check_start(self, patience: float = START_S) -> None:
         self.check()
@@ -71,10 +71,9 @@ class DriverProcess:
         if not self.is_remote:
             self.child.check()
 
-    @property
-    def refused(self) -> list[str] | None:
-        """What the system refused the host, once it has asked. A remote host reports that where it runs."""
-        return [] if self.is_remote else self.child.news.get("refused")
+    def refused(self, check: Callable[[], None]) -> list[str]:
+        """Waits for what the system refused the host. A remote host reports that where it runs."""
+        return [] if self.is_remote else self.child.wait_for("refused", check)
 
     def close(self) -> str | None:
         """Leaves the rig stopped. Returns what the device said if it failed."""

@@ -1,6 +1,5 @@
 """Serves a driver to a controller elsewhere. Each run gets a fresh driver process."""
 
-import time
 from collections.abc import Callable
 from dataclasses import astuple
 from pathlib import Path
@@ -15,7 +14,6 @@ from rtctl_drivers.sockets import Address
 from rtctl_safety.errors import InputError, RunError, about
 from rtctl_safety.faults import describe
 
-POLL_S = 0.05
 STOP_S = 20.0  # the longest stop, and the longest way down after it
 
 
@@ -51,12 +49,11 @@ def _read(table: dict[str, Any], folder: Path) -> tuple[dict[str, Any], Address]
 def _follow(child: Child, what: str, say: Callable[[str], None]) -> None:
     """Report on one run. A driver that dies before it listens would die again, so that ends the serving."""
     try:
-        _await(child, "listening")
+        child.wait_for("listening")
         say(f"serving {what}")
-        _await(child, "refused")
-        refused = ", ".join(child.news["refused"])
+        refused = ", ".join(child.wait_for("refused"))
         say("a run began" + (f", without {refused}" if refused else ""))
-        _await(child, "fault")
+        child.wait_for("fault")
     except RunError as error:
         if "listening" not in child.news:
             raise
@@ -64,13 +61,3 @@ def _follow(child: Child, what: str, say: Callable[[str], None]) -> None:
     else:
         said = child.news["device_error"]
         say(f"the run ended: {describe(child.news['fault'], [])}" + (f"; the device said: {said}" if said else ""))
-
-
-def _await(child: Child, key: str) -> None:
-    while key not in child.news:
-        time.sleep(POLL_S)
-        try:
-            child.check()
-        except RunError:
-            if key not in child.news:
-                raise

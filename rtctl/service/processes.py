@@ -72,14 +72,15 @@ class ProcessRig:
                 "lockstep": self._lockstep,
             }
         )
-        while not (self._arena.shared.desk.written and "refused" in self.loop.news and self._host.refused is not None):
+        refused = self.loop.wait_for("refused", self._check_start) + self._host.refused(self._check_start)
+        while not self._arena.shared.desk.written:  # the first tick, which comes through memory and not as news
             self._check_start()
             time.sleep(0.002)
         self._heard, self._waiting = time.monotonic(), True
         self._patience = 1.5 * LOCKSTEP_SILENCE_S if self._lockstep else SILENCE_S + 2 * limits.rig.watchdog
         if not self._lockstep and len(self._cores) > 1:
             os.sched_setaffinity(0, self._cores - {self._placement.core})
-        return list(dict.fromkeys(self.loop.news["refused"] + self._host.refused))
+        return list(dict.fromkeys(refused))
 
     def order(self, event: Event, plan: Plan | None = None) -> None:
         if plan is not None:
