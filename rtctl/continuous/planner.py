@@ -104,7 +104,9 @@ class Gait:
 
     def probe(self, leg: int, level: float) -> Plan:
         """For commissioning: one cycle of the baseline, by the clock, at `level` on that leg and zero on the rest."""
-        plan, levels = self.plan(self.baseline, -1, [], 0.0, 0), level * (np.arange(len(self.gates)) == leg)
+        plan = self.plan(self.baseline, -1, [], 0.0, 0)
+        # Not quite zero: a holding loop reads the plan while it is replaced, and replay tells -0.0 from 0.0.
+        levels = np.maximum(level * (np.arange(len(self.gates)) == leg), 2.0**-40)
         plan = plan._replace(targets=plan.targets.copy())
         plan.targets["value"] *= np.repeat(levels, CHANNELS)
         plan.inputs["feedforward"] = plan.inputs["support"] = levels * self.baseline

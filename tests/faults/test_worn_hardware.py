@@ -17,7 +17,7 @@ from rtctl_drivers.supervisor import inspect, note_silence
 from rtctl_safety.modes import Event
 from tests.continuous.walks import PEAK, TWO_LEGS, all_ticks, assert_replays, pushes, true_torque, write_walk
 from tests.faults.test_hardware import SteppedBench, real  # noqa: F401
-from tools.bench_people_walker import MODEL_FREE
+from tools.bench_people_walker import MODEL_FREE, Walker, ankle_gait
 from tools.campaign_drivers import Worn
 
 PERSON = {"participant.id": "P07", "protocol.max_trials": 30, "protocol.max_exposure_s": 99}
@@ -78,6 +78,18 @@ def test_it_is_commissioned_once_at_low_torque_and_that_is_no_trial(worn, tmp_pa
     assert 0.006 <= found["servo_lag_s"] < 0.05 and {trial.metrics["leg"] for trial in trials} <= {*found["joints"]}
     assert pushes(all_ticks(tmp_path)) == 2
     assert_replays(tmp_path)
+
+
+def test_a_holding_loop_gives_the_same_bits_whichever_plan_it_finds():
+    gait, held = ankle_gait(), []
+    usual = gait.plan(gait.baseline, 0, [], 0.0, 0)
+    for plan in (usual, gait.probe(0, 0.0), gait.probe(0, 0.1)):
+        runner = Walker(gait, 0).runner
+        runner.order(Event.ARM, usual)
+        runner.run(1000)
+        runner.order(Event.NONE, plan)
+        held.append(runner.run(2500, linger=True).tobytes())
+    assert len(set(held)) == 1
 
 
 def test_the_command_commissions_it_and_assists_nobody(worn, tmp_path):
