@@ -20,7 +20,8 @@ REAL = {"driver.kind": "bench", "limits.continuous_torque": 10, "limits.tracking
 
 class SteppedBench(InProcessRig):
     def __init__(self, lockstep):
-        pass
+        super().__init__()
+        self._is_compiled = True
 
     def connect(self, planned, seed):
         self._simulator = find_driver(planned.experiment.driver["kind"])(commission(planned, seed))

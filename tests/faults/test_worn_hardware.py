@@ -8,12 +8,7 @@ import pytest
 import rtctl
 from rtctl import RunError
 from rtctl.cli import main
-from rtctl.control.controller import Workbench, as_words, store
-from rtctl.control.plan import new_plan
-from rtctl.control.tick import is_waiting, tick
-from rtctl_drivers import host
 from rtctl_drivers.frames import Drive
-from rtctl_drivers.supervisor import inspect, note_silence
 from rtctl_safety.modes import Event
 from tests.continuous.walks import PEAK, TWO_LEGS, all_ticks, assert_replays, pushes, true_torque, write_walk
 from tests.faults.test_hardware import SteppedBench, real  # noqa: F401
@@ -32,34 +27,8 @@ class Hosted(SteppedBench):
     """Through the driver's own methods, which the compiled runner goes around."""
 
     def start(self, planned):
-        limits, wiring = planned.limits, planned.wiring
-        self._report, self._orders, self._now = host.Report(), [], 0.0
-        self._host, self._loop = (
-            host.Host(self._simulator, limits, False, bool, self._report),
-            Workbench(limits, wiring),
-        )
-        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states)
-        return []
-
-    def collect(self):
-        loop, supervisor, ticks, count = self._loop, self._host._supervisor, np.empty(100, self._loop.layout), 0
-        while self._orders:
-            loop.controller.order.event, plan = self._orders.pop(0)
-            self._plan = plan or self._plan
-        while count < len(ticks) and (loop.controller.order.event != Event.NONE or not is_waiting(loop.controller)):
-            self._now += 0.001
-            if note_silence(supervisor, self._now, self._host._read(self._now)):
-                inspect(supervisor)
-                loop.row.sample[:] = self._host._sample.words
-                tick(loop.controller, self._plan)
-                store(loop.row, as_words(ticks)[count])
-                loop.controller.order.event, count = Event.NONE, count + 1
-                supervisor.inbox_words[:] = loop.row.command
-                self._host._apply(host._decide(supervisor))
-        return ticks[:count]
-
-    def close(self):
-        return self._report.device_error or None
+        self._is_compiled = False
+        return super().start(planned)
 
 
 @pytest.fixture
