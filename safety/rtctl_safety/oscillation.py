@@ -26,14 +26,15 @@ JITTER_TICKS = 32
 EFFORT = record(feedforward=REAL, feedback=REAL)
 # `fed` and `steered` add up every change of the feedforward and of the reference's velocity, each in its busiest joint.
 MOMENT = record(time=REAL, feedback=REAL, rate_error=REAL, fed=REAL, steered=REAL)
+NOISE = record(step=REAL, jitter=REAL)  # the mean size of a second difference, which smooth signals hardly have
 SWING = record(
     now=MOMENT,
     start=MOMENT,
     peak=MOMENT,  # the farthest that this swing has come
     feedforward=REAL,
     target_rate=REAL,
-    step=REAL,
-    jitter=REAL,
+    in_effort=NOISE,
+    in_rate=NOISE,
     last=REAL,  # the size of the last whole swing,
     duration=REAL,
     was_unforced=WHOLE,
@@ -65,11 +66,11 @@ def check_oscillation(
     for index in range(len(efforts)):
         swing, channel = watch.swings[index], limits.commanded[index].channel
         if is_new:
-            now, step = swing.now, efforts[index].feedback - swing.now.feedback
-            swing.jitter += (abs(step - swing.step) - swing.jitter) / JITTER_TICKS
-            swing.step, swing.feedforward, swing.target_rate = step, efforts[index].feedforward, targets[channel].rate
-            now.time, now.feedback = time, efforts[index].feedback
-            now.rate_error = targets[channel].rate - estimates[channel].rate
+            now, effort, rate_error = swing.now, efforts[index], targets[channel].rate - estimates[channel].rate
+            _note_step(swing.in_effort, effort.feedback - now.feedback)
+            _note_step(swing.in_rate, rate_error - now.rate_error)
+            swing.feedforward, swing.target_rate = effort.feedforward, targets[channel].rate
+            now.time, now.feedback, now.rate_error = time, effort.feedback, rate_error
             now.fed, now.steered = now.fed + fed, now.steered + steered
             if watch.head.started:
                 _follow(limits, index, swing, estimates[channel].grain)
@@ -93,8 +94,15 @@ def _plan_changes(limits: Limits, watch: Watch, efforts: Records, targets: Recor
 
 
 @kernel
+def _note_step(noise: Record, step: float) -> None:
+    noise.jitter += (abs(step - noise.step) - noise.jitter) / JITTER_TICKS
+    noise.step = step
+
+
+@kernel
 def _begin(swing: Record) -> None:
-    swing.now.fed = swing.now.steered = swing.step = swing.jitter = 0.0
+    swing.now.fed = swing.now.steered = 0.0
+    swing.in_effort.step = swing.in_effort.jitter = swing.in_rate.step = swing.in_rate.jitter = 0.0
     swing.last = swing.before_last = swing.duration = swing.grown_from = 0.0
     swing.lasted = 0
     _copy(swing.start, swing.now)
@@ -105,7 +113,7 @@ def _begin(swing: Record) -> None:
 def _follow(limits: Limits, index: int, swing: Record, grain: float) -> None:
     start, peak, now, limit = swing.start, swing.peak, swing.now, limits.commanded[index]
     size = peak.feedback - start.feedback
-    noise = min(JITTERS * swing.jitter, WIDE * (limit.upper - limit.lower))
+    noise = min(JITTERS * swing.in_effort.jitter, WIDE * (limit.upper - limit.lower))
     if size * (now.feedback - peak.feedback) >= 0.0:
         _copy(peak, now)
     elif abs(now.feedback - peak.feedback) > max(RETREAT * abs(size), noise):
@@ -161,13 +169,15 @@ def _is_wide(limits: Limits, index: int, swing: Record) -> bool:
 
 @kernel
 def _is_unforced(limits: Limits, index: int, swing: Record, grain: float) -> bool:
-    """Whether the swing is more than the plan and the encoder's rounding can account for."""
+    """Whether the swing is more than the plan and the sensor can account for."""
     start, peak, limit = swing.start, swing.peak, limits.commanded[index]
     fed = (peak.fed - start.fed) * (limit.upper - limit.lower)
     steered = (peak.steered - start.steered) * limits.measured[limit.channel].tracking
     rounding = COUNTS * grain / (limits.rig.period + limits.rig.rate_filter)
-    beyond_feedforward = abs(peak.feedback - start.feedback) > PEAK_GAIN * fed
-    return beyond_feedforward and abs(peak.rate_error - start.rate_error) > PEAK_SENSITIVITY * steered + rounding
+    size = abs(peak.feedback - start.feedback)
+    # An oscillation over a few ticks looks like noise, so noise is no excuse for a swing from limit to limit.
+    noise = max(rounding, JITTERS * swing.in_rate.jitter) if size < limit.upper - limit.lower else 0.0
+    return size > PEAK_GAIN * fed and abs(peak.rate_error - start.rate_error) > max(PEAK_SENSITIVITY * steered, noise)
 
 
 @kernel

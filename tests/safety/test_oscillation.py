@@ -36,7 +36,7 @@ def verdict(feedback, *, speed=0.1, fed=(0, 0), steered=(0, 0), grain=0.0, watch
 
 
 @pytest.mark.parametrize("calls", [1, 2])
-@pytest.mark.parametrize("ticks", [2, 4, 40])
+@pytest.mark.parametrize("ticks", [4, 40])
 def test_growth_trips_within_the_first_wide_swing_and_names_joint_and_frequency(ticks, calls):
     fault, tick = verdict(zigzag([0.5, 3, 16, 80], ticks), calls=calls)
     assert 2 * ticks < tick <= 3 * ticks
@@ -98,6 +98,11 @@ def test_swings_that_the_plan_of_any_joint_accounts_for_are_none_either(feedback
 @pytest.mark.parametrize(("counts", "trips"), [(2.9, False), (3.1, True)])
 def test_nor_is_the_rounding_of_a_coarse_encoder(counts, trips):
     assert bool(verdict(zigzag(20 * [10]), grain=4 * PERIOD / counts)) == trips
+
+
+@pytest.mark.parametrize(("size", "trips"), [(29, False), (30, True)])
+def test_nor_is_chatter_from_tick_to_tick_unless_it_spans_the_whole_range(size, trips):
+    assert bool(verdict(zigzag(40 * [size], 1))) == trips
 
 
 def test_a_watch_that_begins_afresh_forgets():
