@@ -62,6 +62,17 @@ def overlaps_by_design(model: Any) -> list[Pair]:
     )
 
 
+def neighbours_on_fixed_parts(drawn: Any, welded: Any) -> list[Sequence[str]]:
+    """MuJoCo lets a link overlap the one that it is jointed to, but not once that one has been welded to the world."""
+    links, parts = drawn.body_weldid[drawn.geom_bodyid], np.array(part_names(drawn))
+    carriers = drawn.body_weldid[drawn.body_parentid[links]]
+    fixed = {
+        part for part, body in zip(part_names(welded), welded.geom_bodyid, strict=True) if not welded.body_weldid[body]
+    }
+    moving = {(part, carrier) for part, carrier in zip(parts, carriers, strict=True) if carrier and part not in fixed}
+    return sorted({(part, other) for part, carrier in moving for other in fixed.intersection(parts[links == carrier])})
+
+
 def separate(spec: Any, model: Any, pairs: Sequence[Sequence[str]]) -> Any:
     """`spec`'s model, with no collisions within each of these pairs of parts, and all others as they were."""
     parts = np.array(part_names(model))

@@ -11,7 +11,7 @@ import numpy as np
 from mujoco import _functions
 from numba import types
 
-from rtctl_drivers.contacts import Pair, overlaps_by_design, separate
+from rtctl_drivers.contacts import Pair, neighbours_on_fixed_parts, overlaps_by_design, separate
 from rtctl_drivers.driver import Channel
 from rtctl_drivers.gravity_compensation import drop_actuator_compensation
 from rtctl_drivers.model_file import about_model, read_spec
@@ -91,7 +91,8 @@ def load_mechanism(path: Path, mode: CommandMode, options: ModelOptions = AS_MOD
     """In torque mode every actuator, a position servo too, becomes an ideal motor with the same torque limit."""
     with about_model(path):
         spec, lost = read_spec(path, options)
-        model, welds = weld(spec, spec.compile(), options)
+        drawn = spec.compile()
+        model, welds = weld(spec, drawn, options)
         measured = tuple(_joint_channel(model, joint) for joint in range(model.njnt))
         if not 0 < len(measured) <= MAX_JOINTS:
             raise InputError(f"it has {len(measured)} joints that are not locked, and rtctl takes 1 to {MAX_JOINTS}")
@@ -105,8 +106,10 @@ def load_mechanism(path: Path, mode: CommandMode, options: ModelOptions = AS_MOD
             if not options.first_rules:
                 drop_actuator_compensation(spec, model)
             model = _with_ideal_motors(spec, model, actuators)
-        overlapping = () if options.first_rules else tuple(overlaps_by_design(model))
-        model = separate(spec, model, [*overlapping, *options.ignore_collisions])
+        neighbours = neighbours_on_fixed_parts(drawn, model)
+        found = [] if options.first_rules else overlaps_by_design(model)
+        overlapping = tuple(pair for pair in found if pair not in neighbours and pair[::-1] not in neighbours)
+        model = separate(spec, model, [*neighbours, *overlapping, *options.ignore_collisions])
     return Mechanism(spec, model, measured, commanded, tuple(actuators), controls, options, welds, lost, overlapping)
 
 

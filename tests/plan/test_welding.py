@@ -93,3 +93,11 @@ def test_each_arm_carries_its_own_gripper(tmp_path, torso, joints):
     mechanism = load_mechanism(tmp_path / "arms.xml", "torque")
     assert mechanism.welded == ("la", "lb", "ra", "rb")
     assert len(mechanism.names) == 2 * joints + bool(torso)
+
+
+@pytest.mark.parametrize("keys", [{"model.fixed_base": True}, {"model.locked": {"base": 0.0}}])
+def test_a_link_still_passes_through_the_one_that_it_is_jointed_to(plan, keys):
+    joint = "<freejoint/>" if "model.fixed_base" in keys else '<joint name="base"/>'
+    model = arm().replace(' contype="0" conaffinity="0"', "").replace("</worldbody>", "</body></worldbody>")
+    model = model.replace("<worldbody>", f'<worldbody><body>{joint}<geom size=".02" pos="-.17 0 -.25"/>')
+    np.testing.assert_allclose(plan(keys, model=model).baseline, plan().baseline)
