@@ -18,10 +18,16 @@ def init(
     motion: Path,
     *,
     out: Path = Path("experiment.toml"),
-    mode: Literal["torque", "position"] = "torque",
+    mode: Literal["torque", "position"] | None = None,
     reading: Reading = AS_IT_SAYS,
 ) -> None:
-    """Write a commented experiment for a model and a motion."""
+    """Write a commented experiment for a model and a motion.
+
+    Parameters
+    ----------
+    mode
+        What the robot is commanded. By default, position if the model has only position servos, and else torque.
+    """
     unsettled = rtctl.init(model, motion, out, mode, **vars(reading))
     print(f"Wrote {out}. " + "".join(f"Set {what}. " for what in unsettled) + f"Next: rtctl check {out}")
 

@@ -12,10 +12,13 @@ from rtctl.logbook.output import writing
 from rtctl.model.dynamics import Model
 from rtctl.motion import Recording, read_recording
 from rtctl.motion.recording import fold
+from rtctl.motion.units import UNKNOWN, UNSTATED
 from rtctl.plan.limits import BANDWIDTH_RAD_S
 from rtctl.prepare.first_limits import survey_motion, tracking_limits, urdf_velocities
+from rtctl.prepare.guesses import absent_joints, guess_columns
 from rtctl_drivers.mechanism import CommandMode, Mechanism, load_mechanism
-from rtctl_drivers.model_file import is_urdf
+from rtctl_drivers.model_file import is_urdf, read_spec
+from rtctl_drivers.model_options import ModelOptions
 from rtctl_drivers.section import read_section
 from rtctl_drivers.sim.settings import JointEffects
 from rtctl_safety.errors import InputError
@@ -30,11 +33,10 @@ mode = {mode}
 # What the controller believes. It gives the joints' names, ranges and torque limits.
 [model]
 file = {model}
-
+{fixtures}
 [reference]
 file = {motion}
-# unit = "deg"     # if the file does not say
-# lowpass_hz = 6   # for a noisy recording
+{unit}# lowpass_hz = 6   # for a noisy recording
 # speed = 0.5      # to play it slower
 {columns}{feedback}
 [learning]
@@ -69,6 +71,13 @@ position_weight = 10
 velocity_weight = 0.3
 effort_weight = 1
 """
+_FIXED_BASE = "fixed_base = true   # the model's base floats; this is right only if the robot is bolted to a stand\n"
+_LOCKED = """\
+# The motion leaves these joints out, so rtctl neither reads nor drives them. The rig must hold each at this position.
+locked = {}
+"""
+_NOT_LOCKED = "# locked = { joint = 0.0 }   # joints that the motion leaves out, and where the rig holds each\n"
+_UNIT = '# unit = "deg"     # the file does not say\n'
 _VELOCITY, _NO_VELOCITY = "velocity = {}   # from the URDF", "# velocity = 2.0"
 _TRACKING = """\
 # A joint this far from its reference stops the rig. This leaves room for the friction and errors of a first trial.
@@ -78,18 +87,20 @@ _NO_TRACKING = "# tracking_error = 0.1   # a joint this far from its reference s
 
 
 def init(
-    model: str | Path, motion: str | Path, out: str | Path, mode: CommandMode = "torque", **reading: Any
+    model: str | Path, motion: str | Path, out: str | Path, mode: CommandMode | None = None, **reading: Any
 ) -> list[str]:
     """Returns what the user has yet to settle. A column that is only a guess is written as a comment."""
     out = Path(out)
     if os.path.lexists(out):
         raise InputError(f"{out}: it exists already; choose another name")
-    mechanism, given = (
-        load_mechanism(Path(model), mode),
-        {key: value for key, value in reading.items() if value is not None},
-    )
+    given = {key: value for key, value in reading.items() if value is not None}
+    whole = load_mechanism(Path(model), "torque", ModelOptions(fixed_base=True))
     recording = read_recording(Path(motion), **given)
-    missing = [name for name in mechanism.names if name not in recording]
+    absent = [name for name in absent_joints(whole.names, whole.welded, recording) if name in whole.driven_names]
+    options = ModelOptions(fixed_base=bool(whole.welds.bases), locked=_rest_pose(Path(model), whole, absent))
+    mechanism = load_mechanism(Path(model), mode, options) if mode else _in_its_own_mode(Path(model), options)
+    is_mode_chosen, mode = mode is None, "torque" if mechanism.commanded[0].kind == "torque" else "position"
+    guesses = guess_columns(mechanism.names, recording)
     unlimited = [
         channel.name for channel in mechanism.commanded if channel.kind == "torque" and math.isinf(channel.upper)
     ]
@@ -102,7 +113,9 @@ def init(
         mode=_quote(mode),
         model=_quote(os.path.relpath(Path(model).resolve(), out.resolve().parent)),
         motion=_quote(os.path.relpath(Path(motion).resolve(), out.resolve().parent)),
-        columns="".join(f"{key} = {_quote(value)}\n" for key, value in given.items()) + _columns(missing, recording),
+        fixtures=_FIXED_BASE * options.fixed_base + _locked(options.locked, guesses),
+        unit=_UNIT * any(_may_be_degrees(recording, guesses.get(name, name)) for name in mechanism.names),
+        columns="".join(f"{key} = {_quote(value)}\n" for key, value in given.items()) + _columns(guesses),
         feedback=_feedback(mechanism) if mode == "torque" else "",
         step_unit=", as a share of the torque limit" if mode == "torque" else ", in the joint's units",
         velocity=_VELOCITY.format(_by_joint(velocities, mechanism.names)) if velocities else _NO_VELOCITY,
@@ -113,10 +126,49 @@ def init(
     )
     with writing(out) as path:
         path.write_text(text, encoding="utf-8")
-    wants = {"reference.columns": missing, "limits.torque": unlimited}
+    wants = {"reference.columns": list(guesses), "model.locked": absent}
+    wants["limits.torque"] = unlimited
     if is_urdf(Path(model)):
         wants["limits.velocity"] = [name for name in mechanism.names if name not in velocities]
-    return [f"{key} for {', '.join(names)}" for key, names in wants.items() if names]
+    unsettled = [f"{key} for {', '.join(names)}" for key, names in wants.items() if names]
+    if options.fixed_base:
+        unsettled.append("the robot on a stand: its base is taken as fixed (model.fixed_base)")
+    if is_mode_chosen and mode == "position":
+        unsettled.append("--mode torque if the robot takes torques: the model has only servos, so the mode is position")
+    return unsettled
+
+
+def _in_its_own_mode(model: Path, options: ModelOptions) -> Mechanism:
+    try:
+        return load_mechanism(model, "position", options)
+    except InputError:  # not all of its actuators are position servos
+        return load_mechanism(model, "torque", options)
+
+
+def _rest_pose(model: Path, whole: Mechanism, joints: Sequence[str]) -> dict[str, float]:
+    """From the model's first keyframe, or else as it is drawn, but within the joints' ranges."""
+    if not joints:
+        return {}
+    drawn = read_spec(model, whole.options)[0].compile()
+    pose = drawn.key_qpos[0] if drawn.nkey else drawn.qpos0
+    return {
+        joint.name: min(max(float(pose[drawn.joint(joint.name).qposadr[0]]), joint.lower), joint.upper)
+        for joint in whole.measured
+        if joint.name in joints
+    }
+
+
+def _locked(locked: Mapping[str, float], guesses: Mapping[str, str]) -> str:
+    return _LOCKED.format(_table(locked)) if locked else _NOT_LOCKED * ("" in guesses.values())
+
+
+def _may_be_degrees(recording: Recording, column: str) -> bool:
+    """A file whose numbers stay within a turn gets no such hint, which would only shrink its motion 57 times."""
+    return any(
+        channel.unit == UNSTATED or (channel.unit == UNKNOWN and (abs(channel.values) > math.tau).any())
+        for channel in recording.channels
+        if not column or fold(channel.name) == fold(column)
+    )
 
 
 def _is_fully_driven(mechanism: Mechanism) -> bool:
@@ -152,20 +204,22 @@ def _by_joint(values: Mapping[str, Any], names: Sequence[str]) -> str:
     """One value if all of `names` share it, or else a table."""
     if len(values) == len(names) and len(set(values.values())) == 1:
         return _quote(values[names[0]])
+    return _table(values)
+
+
+def _table(values: Mapping[str, Any]) -> str:
     return "{ " + ", ".join(f"{_quote(name)} = {_quote(value)}" for name, value in values.items()) + " }"
 
 
-def _columns(joints: Sequence[str], recording: Recording) -> str:
-    if not joints:
+def _columns(guesses: Mapping[str, str]) -> str:
+    if not guesses:
         return ""
     lines = [
         "",
-        "# The file has no column named for these joints. Check each guess, and take its # away.",
+        "# The file's columns are not named as these joints are. Check each guess, and take its # away.",
         "[reference.columns]",
+        *(f"# {_quote(joint)} = {_quote(column)}" for joint, column in guesses.items()),
     ]
-    for joint in joints:
-        alike = [channel.name for channel in recording.channels if fold(joint) in fold(channel.name)]
-        lines.append(f"# {_quote(joint)} = {_quote(min(alike, key=len, default=''))}")
     return "\n".join([*lines, ""])
 
 

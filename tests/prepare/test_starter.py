@@ -8,6 +8,7 @@ import rtctl
 from rtctl.cli import main
 from rtctl_drivers.mechanism import load_mechanism
 from tests.plan.test_models import URDF
+from tests.plan.test_welding import FLOATING
 from tests.rigs import arm, swing, write_experiment, write_motion
 from tools.random_plants import FAMILIES, random_rig
 
@@ -105,3 +106,58 @@ LIGHT_FOREARM = arm(2).replace('mass="1.0"', 'mass="9.0"', 1)
 def test_a_tied_part_of_the_arm_itself_is_not_taken_for_a_gripper(tmp_path, model):
     with pytest.raises(rtctl.InputError, match="does not act on one joint"):
         rtctl.check(write_experiment(tmp_path, joints=2, model=model))
+
+
+def started(folder, names, joints=2, size=0.4, **rig):
+    """What init leaves to settle, and the experiment's text."""
+    write_experiment(folder, joints=joints, **rig)
+    time, positions = swing(size=size)
+    write_motion(folder / "motion.csv", time, np.tile(positions, len(names)), names)
+    return rtctl.init(folder / "model.xml", folder / "motion.csv", folder / "new.toml"), (
+        folder / "new.toml"
+    ).read_text()
+
+
+@pytest.mark.parametrize(
+    ("names", "guessed"),
+    [
+        (
+            [f"{kind}_{n}" for kind in ("target_q", "actual_qd", "actual_q") for n in (0, 1)],
+            ["actual_q_0", "actual_q_1"],
+        ),
+        (["action[0]", "action[1]", "qpos[0]", "qpos[1]", "qpos[2]"], ["qpos[0]", "qpos[1]"]),
+        (["A10", "A9"], ["A9", "A10"]),
+        (["a1", "a2", "b1", "b2"], ["", ""]),
+    ],
+)
+def test_numbered_columns_are_guessed_in_order(tmp_path, names, guessed):
+    text = started(tmp_path, names)[1].replace('# "', '"')
+    assert list(tomllib.loads(text)["reference"]["columns"].values()) == guessed
+
+
+def test_columns_counted_from_0_are_not_matched_to_joints_counted_from_1(tmp_path):
+    text = started(tmp_path, ["j0", "j1"], model=arm(2).replace("shoulder", "j1").replace("elbow", "j2"))[1]
+    assert '# "j1" = "j0"\n# "j2" = "j1"' in text
+    assert "locked" not in tomllib.loads(text)["model"]
+
+
+def test_joints_that_the_motion_leaves_out_are_locked_on_a_fixed_base(tmp_path):
+    unsettled, text = started(tmp_path, ["shoulder"], model=FLOATING)
+    assert tomllib.loads(text)["model"] == {"file": "model.xml", "fixed_base": True, "locked": {"elbow": 0.2}}
+    assert unsettled[0] == "model.locked for elbow"
+    assert list(rtctl.check(tmp_path / "new.toml")["peak_velocity"]) == ["shoulder"]
+
+
+def test_a_joint_is_not_locked_while_a_column_may_be_its_own(tmp_path):
+    assert started(tmp_path, ["shoulder", "Ellbogen"])[0] == ["reference.columns for elbow"]
+
+
+def test_a_model_with_only_servos_gets_position_mode_and_says_so(tmp_path):
+    unsettled, text = started(tmp_path, ["shoulder", "elbow"], model=with_gripper(0.05))
+    assert tomllib.loads(text)["mode"] == "position"
+    assert "--mode torque" in unsettled[0]
+
+
+@pytest.mark.parametrize(("size", "is_hinted"), [(3.0, False), (40.0, True)])
+def test_degrees_are_hinted_at_only_where_the_numbers_suggest_them(tmp_path, size, is_hinted):
+    assert ('# unit = "deg"' in started(tmp_path, ["shoulder"], joints=1, size=size)[1]) == is_hinted
