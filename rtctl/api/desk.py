@@ -21,7 +21,7 @@ class Desk:
         self._heard = 0.0
         setup = self._live.setup
         self.telemetry = Telemetry(setup.limits, list(setup.signal_names), self._live.last)
-        self._live.watchers.append(self._follow)
+        self._live.commander.watchers.append(self._follow)
 
     def hear(self, request: Request) -> None:
         """A request that was held up on its way does not show that anyone is still there."""

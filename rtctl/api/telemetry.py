@@ -1,4 +1,4 @@
-"""Thins the ticks into frames for viewers, away from the recorder's thread."""
+"""Thins the ticks into frames for viewers, away from the thread that takes them in."""
 
 import time
 from collections import deque

@@ -63,7 +63,7 @@ class Connection:
         if self._record:
             self._record.book = book
         live = Live(self.rig, self._setup, self._record, book, conditions, self.first_ticks, listener)
-        live.watchers.append(self._keep_stopped)
+        live.commander.watchers.append(self._keep_stopped)
         self._closing_rig.pop_all()
         return live
 

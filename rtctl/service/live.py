@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from rtctl.control.plan import Plan
@@ -11,6 +11,7 @@ from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.folder import EVENTS
 from rtctl.plan.setup import Setup
+from rtctl.service.commander import Commander
 from rtctl.service.device_record import DeviceRecord
 from rtctl.service.events import Listener, event_log
 from rtctl.service.filing import file_away, unfiled
@@ -49,20 +50,20 @@ class Live:
         self._names: Sequence[str] = [channel.name for channel in setup.wanted.measured]
         self._was_armed = self.is_stop_test_due = False
         self.stopping, self.stop_button = threading.Event(), StopButton(setup.limits)
-        self.watchers: list[Callable[[Records], None]] = [self.stop_button.watch]  # on another thread: none may wait
         self._cool_at = float(first_ticks[-1]["sample"]["head"]["time"]) + (record.cooling_left_s() if record else 0.0)
         self.log, conditions = event_log(book.folder / EVENTS, listener), conditions | {"simulated": self.simulated}
         with book.transaction():
             self.run = book.add_run(conditions)
         self.log.info("run started", run=self.run, **conditions)
-        self.recorder = Recorder(rig, book.folder, setup, {"run": self.run, "simulated": self.simulated}, first_ticks)
-        self.recorder.subscriber = self._show
+        recorder = Recorder(book.folder, setup, {"run": self.run, "simulated": self.simulated})
+        self.commander = Commander(rig, recorder, first_ticks)
+        self.commander.watchers.append(self.stop_button.watch)
 
     def perform(self, event: Event, plan: Plan | None = None, command: int | None = None) -> Records:
         """Give an order and wait until the controller waits again. Returns the ticks in between."""
         if plan is not None:
             self.require_no_stop()
-        return self.recorder.perform(event, plan, command)
+        return self.commander.perform(event, plan, command)
 
     def stop(self) -> None:
         """Any thread may call this. Until `stopping` is cleared, no move starts."""
@@ -76,16 +77,16 @@ class Live:
 
     @property
     def is_undisturbed(self) -> bool:
-        return not (self.stopping.is_set() or self.failure or self.recorder.is_busy)
+        return not (self.stopping.is_set() or self.failure or self.commander.is_busy)
 
     @property
     def failure(self) -> RunError | None:
         """Why the rig can no longer be heard or recorded."""
-        return self.recorder.failure
+        return self.commander.failure
 
     @property
     def last(self) -> Record:
-        return self.recorder.last
+        return self.commander.last
 
     @property
     def needs_commissioning(self) -> bool:
@@ -129,7 +130,7 @@ class Live:
 
     def prepare_to_arm(self) -> None:
         """Wait until the motors have cooled, and the participant's stop has been pressed once and released."""
-        stops = self.recorder.stops
+        stops = self.commander.stops
         if self.time < self._cool_at:
             self.log.info("cooling", seconds=self._cool_at - self.time)
         while self.time < self._cool_at and not self.fault:
@@ -147,7 +148,7 @@ class Live:
         self._note_heat(None)
 
     def await_stop_test(self) -> None:
-        began, stops = self.time, self.recorder.stops
+        began, stops = self.time, self.commander.stops
         if self.awaits_stop_test:
             self.log.info("stop test")
         while self.awaits_stop_test:
@@ -180,14 +181,14 @@ class Live:
             raise RunError(f"the disk is nearly full: {free >> 20} MiB are free, and a trial needs {needed >> 20} MiB")
 
     def end(self, error: BaseException | None) -> None:
-        known = self.recorder.failure
-        if self.recorder.is_busy:
-            self._rig.order(Event.STOP)  # at once: the recorder may be waiting for a slow disk
+        known = self.commander.failure
+        if self.commander.is_busy:
+            self._rig.order(Event.STOP)  # at once: the commander may be waiting for a slow disk
         with contextlib.suppress(RunError):  # then the driver's own watchdog does it
-            self.recorder.perform(Event.STOP)
-        self.recorder.close()
+            self.commander.perform(Event.STOP)
+        self.commander.close()
         device_error = self._rig.close()
-        failure = self.recorder.failure
+        failure = self.commander.failure
         trouble = "; ".join(filter(None, [self.fault, str(failure or ""), device_error]))
         ending = trouble or ("interrupted" if isinstance(error, KeyboardInterrupt) else str(error or "done"))
         self.log.info("run ended", ending=ending, device_error=device_error)
@@ -207,7 +208,7 @@ class Live:
         """Let a tick pass. A stop cancels the arming that is being waited for; there had been `stops` before."""
         self.perform(Event.GO_ON)
         self.require_no_stop()
-        if self.recorder.stops != stops:
+        if self.commander.stops != stops:
             raise Stopped("the rig was stopped")
 
     def _heed_participant(self) -> None:
@@ -215,10 +216,6 @@ class Live:
         if self.stop_button.pressed:
             self.stop_button.pressed = False
             raise Stopped("the participant pressed stop")
-
-    def _show(self, ticks: Records) -> None:
-        for watch in self.watchers:
-            watch(ticks)
 
     def _note_heat(self, heat: float | None) -> None:
         if self._was_armed and self._record:

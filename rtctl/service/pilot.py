@@ -39,17 +39,17 @@ def _move_from(planned: Planned, pose: Vector, table: Matrix) -> Plan:
 
 class Pilot:
     def __init__(self, planned: Planned, live: Live) -> None:
-        self._planned, self._live, self._recorder = planned, live, live.recorder
+        self._planned, self._live = planned, live
         self._at_start = False
         self._turns: Vector | float = 0.0
 
     @property
     def heat(self) -> float:
-        return float(self._recorder.last["trace"]["heat"])
+        return float(self._live.last["trace"]["heat"])
 
     def arm(self, table: Matrix) -> None:
         self._turns = 0.0
-        move = first_move(self._planned, self._recorder.last, table)
+        move = first_move(self._planned, self._live.last, table)
         if self._live.needs_commissioning:
             steps = Commissioning(self._planned, self._live, self._pose_of(move))
             if (steps.pose != self._pose_of(move)).any():  # eased off a range's end
@@ -66,17 +66,17 @@ class Pilot:
         self._at_start = self._planned.returns
 
     def commission(self, table: Matrix) -> dict[str, Any]:
-        move = first_move(self._planned, self._recorder.last, table)
+        move = first_move(self._planned, self._live.last, table)
         steps = Commissioning(self._planned, self._live, self._pose_of(move))
         steps.hold()
         found = steps.nudge_each_joint()
-        self._recorder.perform(Event.STOP)
+        self._live.perform(Event.STOP)
         return found
 
     def go_to_start(self) -> None:
         if not self._at_start:
             self._come_to_rest()
-            pose = self._recorder.last["sample"]["readings"]["value"].copy()
+            pose = self._live.last["sample"]["readings"]["value"].copy()
             self._turns = homing.whole_turns(self._planned, pose)
             self._play(Event.HOME, homing.move_to(self._planned, pose, self._planned.start + self._turns))
             self._at_start = True
@@ -88,24 +88,24 @@ class Pilot:
         """A fault or a stop raises nothing here, as the trial must be filed first."""
         plan = self._planned.cycle.plan(table, self._planned.limits, index, self._turns)
         self._at_start = self._planned.returns
-        return self._recorder.perform(Event.RUN, plan, command)
+        return self._live.perform(Event.RUN, plan, command)
 
     def park(self) -> None:
         goal = homing.park_pose(self._planned)
         if goal is not None and self._live.mode == Mode.HOLDING:
             if not self._planned.returns:
                 self._come_to_rest()
-            held = self._recorder.last["command"]["targets"]["value"]
+            held = self._live.last["command"]["targets"]["value"]
             self._at_start = False
             self._play(Event.HOME, homing.move_to(self._planned, held, goal + self._turns))
 
     def _pose_of(self, move: Plan) -> Vector:
         """Where it begins. A coast begins anywhere."""
-        first = move.targets[0] if self._planned.returns else self._recorder.last["sample"]["readings"]
+        first = move.targets[0] if self._planned.returns else self._live.last["sample"]["readings"]
         return first["value"].copy()
 
     def _play(self, event: Event, plan: Plan) -> Records:
-        ticks = self._recorder.perform(event, plan)
+        ticks = self._live.perform(event, plan)
         self._live.require_mode(Mode.HOLDING)
         return ticks
 

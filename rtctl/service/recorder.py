@@ -1,27 +1,34 @@
-"""Takes in every tick as it comes, on a thread of its own, whatever else the service is doing."""
+"""Which ticks go into which file: every trial, move and stop, and of an idle rig the seconds around an incident."""
 
-import threading
-from collections.abc import Callable
+import itertools
+from collections import deque
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rtctl.control.controller import Workbench
 from rtctl.control.plan import Plan, new_plan
 from rtctl.control.rerun import rerun
-from rtctl.logbook.book import storage_errors
+from rtctl.logbook.folder import BETWEEN, TRIALS
+from rtctl.logbook.segment import SegmentWriter
 from rtctl.plan.setup import Setup
-from rtctl.service.rig import CHUNK_TICKS, Rig
-from rtctl.service.tick_files import TickFiles
-from rtctl_safety.compiled import Record, Records
-from rtctl_safety.errors import RunError
-from rtctl_safety.limits import Role, blank_limits
-from rtctl_safety.modes import Event
-from rtctl_safety.signals import RELEASED_ABOVE, StopTest
+from rtctl_safety.compiled import Records
+from rtctl_safety.limits import blank_limits
+from rtctl_safety.modes import Event, Mode
 
-POLL_S = 0.01
-BUSY_POLL_S = 1e-4  # not zero, or a stop could wait long for the lock
+AROUND_INCIDENT_S = 5.0
+_AT_REST = (Mode.DISABLED, Mode.HOLDING, Mode.FAULTED)
+
+
+class _IdleTicks(NamedTuple):
+    """With all that a file needs to begin with them."""
+
+    stretch: int
+    memory: Records
+    plan: Plan
+    ticks: Records
+    end: int  # counted in ticks of this run
 
 
 def compile_recorder() -> None:
@@ -30,106 +37,105 @@ def compile_recorder() -> None:
 
 
 class Recorder:
-    def __init__(self, rig: Rig, folder: Path, setup: Setup, opening: dict[str, Any], first: Records) -> None:
-        self._rig, self._folder, self._files = rig, folder, TickFiles(folder, setup, opening)
-        self._stop_inputs = np.flatnonzero(setup.limits.signals["role"] == Role.STOP)
-        self.stop_pressed = False  # by the participant, other than to test it
-        self._awaited: Event | None = None
-        self._taken = self._closing = False
-        self._ticks: list[Records] = []
-        self._changed = threading.Condition()
-        self.last: Record = first[-1]
-        self.stops = 0  # how many the loop has taken
-        self.failure: RunError | None = None
-        self.subscriber: Callable[[Records], None] | None = None  # called on the recorder's thread, so it must not wait
-        self._guarded(self._keep, first)
-        self._thread = threading.Thread(target=self._follow, name="recorder", daemon=True)
-        self._thread.start()
+    """Each trial gets a file, and so does each unbroken stretch of other ticks that is kept.
 
-    def perform(self, event: Event, plan: Plan | None = None, command: int | None = None) -> Records:
-        """Give an order and wait until the controller waits again. Returns the ticks in between."""
-        with self._changed:
-            if self.is_busy and event == Event.STOP:
-                self._rig.order(event)  # before the disk is waited for
-            if not self.failure:
-                self._guarded(self._drain)  # or an earlier stop would pass for the answer, while the order goes ahead
-            self._raise_failure()
-            self._ticks, self._awaited, self._taken = [], event, False
-            if plan is not None:
-                self._guarded(self._files.load, plan, command)
-                self._raise_failure()
-            self._rig.order(event, plan)
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: self._awaited is None or self.failure)
-            self._raise_failure()
-            return np.concatenate(self._ticks)
+    A file opens with the controller's memory. That comes from running every tick again here, kept or not, so the
+    loop spends no time on it. An incident is a fault, or a stop that the service did not order itself.
+    """
+
+    def __init__(self, folder: Path, setup: Setup, opening: dict[str, Any]) -> None:
+        limits, wiring = setup.limits, setup.wiring
+        sides = {"signals": list(setup.signal_names), "outputs": list(setup.wanted.outputs)}
+        joints = {"names": [channel.name for channel in setup.wanted.measured]}
+        self._opening = opening | sides | joints | {"limits": limits._asdict(), "wiring": wiring._asdict()}
+        self.folder, self._mirror = folder, Workbench(limits, wiring)
+        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states)
+        self._file: SegmentWriter | None = None
+        self._idle: deque[_IdleTicks] = deque()  # not on the disk, unless an incident follows
+        self._last: Records = np.zeros(0, self._mirror.layout)
+        self._around = round(AROUND_INCIDENT_S / float(limits.rig.period))
+        self._stretch = self._count = self._keep_until = 0
+        self.finished: list[str] = []
 
     @property
-    def is_busy(self) -> bool:
-        """Whether an order is still under way, as after a Ctrl-C. `last` may not show it yet."""
-        return self._awaited is not None
+    def is_in_trial(self) -> bool:
+        return self._file is not None and self._file.path.parent.name == TRIALS
+
+    def load(self, plan: Plan, command: int | None) -> None:
+        if plan.head.trial >= 0:
+            self.cut()
+            name, trial = f"{TRIALS}/{plan.head.trial:06d}.mcap", int(plan.head.trial)
+            self._file = self._open(name, self._mirror.snapshot, self._plan, trial, command)
+        self._current_file().add_plan(plan._asdict())
+        self._plan = plan
+
+    def add(self, ticks: Records, awaited: Event | None) -> None:
+        """`awaited` is the service's order that is under way."""
+        joined = np.concatenate([self._last, ticks])
+        if _has_incident(joined, ticks, awaited):
+            self.save_idle_ticks()
+            self._keep_until = self._count + len(ticks) + self._around
+        may_skip = self._count >= max(1, self._keep_until) and awaited in (None, Event.GO_ON)
+        self._count += len(ticks)
+        if may_skip and _is_idle(joined, ticks):
+            self.cut()
+            self._idle.append(_IdleTicks(self._stretch, self._mirror.snapshot.copy(), self._plan, ticks, self._count))
+        else:
+            self._current_file().append(ticks)
+        while self._idle and self._idle[0].end < self._count - self._around:
+            self._idle.popleft()
+        rerun(self._mirror, self._plan, ticks)
+        self._last = ticks[-1:]
 
     def cut(self) -> None:
         """Close the file here. The next tick that is kept opens another."""
-        with self._changed:
-            self._guarded(self._files.cut)
+        file, self._file = self._file, None
+        if file is not None:
+            self._stretch += 1
+            self._finish(file)
 
-    def take_finished(self) -> list[str]:
-        """The files that have been closed since the last call."""
-        with self._changed:
-            finished, self._files.finished = self._files.finished, []
-        return finished
+    def save_idle_ticks(self) -> None:
+        """Those of the last seconds. Their files' names were left free, so that names stay in the order of time."""
+        idle, self._idle = self._idle, deque()
+        for stretch, batches in itertools.groupby(idle, lambda batch: batch.stretch):
+            first, *others = batches
+            file = self._open(self._name(stretch), first.memory, first.plan)
+            file.append(np.concatenate([batch.ticks for batch in (first, *others)]))
+            self._finish(file)
 
-    def close(self) -> None:
-        with self._changed:
-            self._closing = True
-            self._changed.notify_all()
-        self._thread.join()
-        self._guarded(self._files.cut)
-        if self.failure:  # such as a loop that died, which leaves no tick to say so
-            self._guarded(self._files.save_idle_ticks)
+    def _current_file(self) -> SegmentWriter:
+        if self._file is None:
+            self._stretch += 1
+            self._file = self._open(self._name(self._stretch), self._mirror.snapshot, self._plan)
+        return self._file
 
-    def _raise_failure(self) -> None:
-        if self.failure:
-            raise self.failure
+    def _name(self, stretch: int) -> str:
+        return f"{BETWEEN}/run-{self._opening['run']:04d}-{stretch:06d}.mcap"
 
-    def _follow(self) -> None:
-        with self._changed:
-            while not (self._closing or self.failure):
-                busy = self._guarded(self._drain)
-                self._changed.notify_all()
-                self._changed.wait(BUSY_POLL_S if busy else POLL_S)
+    def _open(
+        self, name: str, memory: Records, plan: Plan, trial: int | None = None, command: int | None = None
+    ) -> SegmentWriter:
+        opening = self._opening | {"trial": trial, "command": command, "memory": memory}
+        file = SegmentWriter(self.folder / name, self._mirror.layout, opening)
+        if self._mirror.controller.wiring.legs:
+            file.add_plan(plan._asdict())  # it is still playing
+        return file
 
-    def _guarded(self, step: Any, *arguments: Any) -> Any:
-        """A rig that cannot be recorded must not move."""
-        try:
-            with storage_errors(self._folder):
-                return step(*arguments)
-        except Exception as error:
-            self._rig.order(Event.STOP)
-            self.failure = self.failure or (error if isinstance(error, RunError) else RunError(repr(error)))
-            return None
+    def _finish(self, file: SegmentWriter) -> None:
+        file.finish()
+        self.finished.append(str(file.path.relative_to(self.folder)))
 
-    def _drain(self) -> bool:
-        """Returns whether ticks are coming faster than they are polled for."""
-        ticks = self._rig.collect()
-        if len(ticks):
-            self._keep(ticks)
-        return len(ticks) >= CHUNK_TICKS
 
-    def _keep(self, ticks: Records) -> None:
-        self._files.add(ticks, self._awaited)
-        self.last = ticks[-1]
-        if self.subscriber:
-            self.subscriber(ticks)
-        self.stops += int(np.count_nonzero(ticks["order"]["event"] == Event.STOP))
-        for index in self._stop_inputs:
-            tested = ticks["sample"]["head"]["stop_test"] == StopTest.PASSED
-            self.stop_pressed |= bool((ticks["sample"]["signals"]["value"][tested, index] <= RELEASED_ABOVE).any())
-        if self._awaited is not None:
-            self._ticks.append(ticks)
-            self._taken |= bool(np.isin(ticks["order"]["event"], (self._awaited, Event.STOP)).any())
-            if self._taken and self.last["trace"]["waiting"]:
-                self._awaited = None
-        if self._awaited is None and self.last["trace"]["waiting"] and self._files.is_in_trial:
-            self._files.cut()
+def _has_incident(joined: Records, ticks: Records, awaited: Event | None) -> bool:
+    """`joined` is `ticks` with the one before them."""
+    faults = joined["command"]["head"]["fault"]["code"]
+    is_stopped = awaited != Event.STOP and (ticks["order"]["event"] == Event.STOP).any()
+    return bool(is_stopped or faults[1:][np.diff(faults) != 0].any())
+
+
+def _is_idle(joined: Records, ticks: Records) -> bool:
+    """At rest, with no order but to let time pass, and with no change of mode or of the participant's stop test."""
+    modes, stop_tests = joined["trace"]["mode"], joined["sample"]["head"]["stop_test"]
+    is_steady = modes[0] in _AT_REST and not (np.ptp(modes) or np.ptp(stop_tests))
+    has_orders = ((ticks["order"]["event"] != Event.NONE) & (ticks["order"]["event"] != Event.GO_ON)).any()
+    return bool(is_steady and not has_orders and ticks["trace"]["waiting"].all())

@@ -101,8 +101,7 @@ class Walk:
     def _enter_files(self) -> list[int]:
         """Learns from what is on the disk. Returns the legs that have begun a cycle."""
         live, book, turned = self._live, self._strides.book, set()
-        live.recorder.cut()
-        names = self._closed = live.recorder.take_finished()
+        names = self._closed = live.commander.finished_files(cut=True)
         live.file(names)
         for name in names:
             if (segment := read_segment(book.folder, book.file(name))) is None:
@@ -156,8 +155,7 @@ class Walk:
             return
         with uninterrupted():
             live.perform(Event.STOP)
-            live.recorder.cut()
-            self._closed += live.recorder.take_finished()
+            self._closed += live.commander.finished_files(cut=True)
             live.file([name for name in unfiled(self._strides.book) if name in self._closed])
             for stride, ending in self._strides.unentered(cause):
                 self._enter(stride, ending, may_learn=False)

@@ -80,7 +80,7 @@ def test_a_stop_beats_an_arming_that_is_already_on_its_way(open_session):
         operator.ask("stop")
         operator.work.step()
         assert session.mode == Mode.DISABLED
-        until(lambda: not session.live.recorder.is_busy)
+        until(lambda: not session.live.commander.is_busy)
         try:
             session.arm()  # as if the job had passed its last look at the stop
         except rtctl.RunError as error:

@@ -62,7 +62,7 @@ def test_a_blocking_or_dead_sensor_delays_no_tick_and_a_stop_from_any_thread_end
     path = write_walk(tmp_path, PATIENT | {"sensors": sensors, "stop.input": None})
 
     def upset():
-        while not np.isfinite(session.live.recorder.last["sample"]["signals"]["time"]).all():
+        while not np.isfinite(session.live.last["sample"]["signals"]["time"]).all():
             time.sleep(0.01)
         os.kill(session._rig.sensors[1].pid, signal.SIGKILL)
         killed_at = session.live.time

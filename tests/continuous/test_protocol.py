@@ -83,9 +83,9 @@ def test_a_frozen_service_passes_no_cap_and_the_ledger_misses_no_push(tmp_path, 
     def freeze(event):
         if event["event"] != "trial" or event["index"] != 1:
             return
-        recorder = session.live.recorder
-        with recorder._changed:
-            recorder._keep(session._rig._runner.run(9000, linger=True))
+        commander = session.live.commander
+        with commander._changed:
+            commander._keep(session._rig._runner.run(9000, linger=True))
         on_disk.append(session.visit._ledger.standing().trials)
         if killed:
             raise KeyboardInterrupt
@@ -115,7 +115,7 @@ def test_a_press_during_a_rest_cancels_the_arming_after_it(tmp_path):
         if event["event"] == "rest":
             for moment in (0.0, np.inf):
                 session._rig._simulator.plant.head.press_at = moment
-                session.live.recorder.perform(Event.GO_ON)
+                session.live.commander.perform(Event.GO_ON)
 
     path = write_walk(tmp_path, P07 | {"protocol": {"rest_s": 1.0, "rest_every": 2}})
     with (

@@ -40,5 +40,5 @@ def test_a_program_parks_only_if_it_ends_well(real, tmp_path, ending):  # noqa: 
             ]()
     except (ZeroDivisionError, rtctl.RunError) as raised:
         error = raised
-    assert (session.live.recorder.last["sample"]["readings"]["value"][0] < LOWEST) == (ending == "well")
+    assert (session.live.last["sample"]["readings"]["value"][0] < LOWEST) == (ending == "well")
     assert (error is None) == (ending in ("well", "a stop"))

@@ -131,14 +131,14 @@ def test_a_new_reference_runs_once_at_half_speed(real, tmp_path):
     for _ in range(2):
         with rtctl.Session(real(), tmp_path / "book") as session:
             session.arm()
-            perform = session.live.recorder.perform
+            perform = session.live.commander.perform
 
             def watch(*order, perform=perform):
                 ticks = perform(*order)
                 speeds.append(np.abs(ticks["command"]["targets"]["rate"]).max())
                 return ticks
 
-            session.live.recorder.perform = watch
+            session.live.commander.perform = watch
             session.run_trial()
     slowed, first, second = (speed for speed in speeds if speed > 0.1)
     assert (2 * slowed, first) == pytest.approx((second, second), rel=0.01)

@@ -156,7 +156,7 @@ def test_the_rig_stops_before_a_tick_would_go_unrecorded(plugins, tmp_path, monk
     experiment = write_experiment(tmp_path, WITNESS | {"limits.watchdog_s": 1.0}, motion=still())
     with rtctl.Session(experiment, tmp_path / "book") as session:
         session.arm()
-        with session.live.recorder._changed:  # as a disk that hangs would hold the recorder up
+        with session.live.commander._changed:  # as a disk that hangs would hold the recorder up
             wait_until(lambda: not read_diary(tmp_path)[-1]["released"])
         with pytest.raises(RunError, match="the recorder is 901 ticks behind"):
             session.run_trial()

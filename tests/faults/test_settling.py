@@ -7,7 +7,7 @@ from tests.rigs import arm, write_experiment
 
 
 def offset_of(session):
-    return session.live.recorder.last["sample"]["truth"]["positions"]["value"][0] - session.planned.start[0]
+    return session.live.last["sample"]["truth"]["positions"]["value"][0] - session.planned.start[0]
 
 
 def test_a_rig_that_creeps_to_its_pose_is_waited_for(tmp_path):

@@ -107,7 +107,7 @@ def test_a_rig_without_a_brake_is_parked_at_the_end(tmp_path):
     with rtctl.Session(experiment, tmp_path / "book", in_process=True) as session:
         session.arm()
         assert session.run_trial().valid
-    assert abs(session.live.recorder.last["sample"]["truth"]["positions"]["value"][0]) < 0.01
+    assert abs(session.live.last["sample"]["truth"]["positions"]["value"][0]) < 0.01
     assert rtctl.replay_logbook(tmp_path / "book").identical
 
 
@@ -174,20 +174,20 @@ def test_the_move_to_the_start_is_slow(armed):
 
 def test_an_earlier_stop_is_not_taken_for_the_answer_to_a_stop_that_interrupts_an_order(tmp_path):
     with rtctl.Session(write_experiment(tmp_path), tmp_path / "book", in_process=True) as session:
-        recorder, collect = session.live.recorder, session._rig.collect
-        with recorder._changed:
+        commander, collect = session.live.commander, session._rig.collect
+        with commander._changed:
             session.stop()
             earlier = collect()
             unseen = [earlier]
             session._rig.collect = lambda: unseen.pop() if unseen else collect()
-            recorder._awaited = Event.ARM  # as a Ctrl-C leaves it
-            answer = recorder.perform(Event.STOP)
+            commander._awaited = Event.ARM  # as a Ctrl-C leaves it
+            answer = commander.perform(Event.STOP)
         assert answer["sample"]["head"]["sequence"][0] > earlier["sample"]["head"]["sequence"][-1]
 
 
 def test_an_earlier_stop_is_not_taken_for_the_answer_to_an_order(tmp_path):
     with rtctl.Session(write_experiment(tmp_path), tmp_path / "book", in_process=True) as session:
-        with session.live.recorder._changed:  # the recorder has not seen the stop when the next order comes
+        with session.live.commander._changed:  # the recorder has not seen the stop when the next order comes
             session.stop()
             session._rig._runner.order(*session._rig._orders.pop())
             unseen, collect = [session._rig._runner.run(1)], session._rig.collect

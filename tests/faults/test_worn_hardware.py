@@ -114,7 +114,7 @@ def test_after_a_rest_it_takes_a_yes_and_a_new_stop_test(worn, tmp_path, monkeyp
         if event["event"] == "stop test" and "arming" in events and presses_again:
             for moment in (np.inf, 0.0, np.inf):
                 session._rig._simulator.plant.head.press_at = moment
-                session.live.recorder.perform(Event.GO_ON)
+                session.live.commander.perform(Event.GO_ON)
 
     monkeypatch.setattr("rtctl.service.live.STOP_TEST_S", 0.4)
     events, may_resume = [], [] if answer is None else [lambda: answer]

@@ -36,7 +36,7 @@ def armed(experiment, rewire=lambda simulator: None):
     ticks = []
     with rtctl.Session(experiment, experiment.parent / "book") as session:
         rewire(session._rig._simulator)
-        session.live.watchers.append(lambda some: ticks.append(some.copy()))
+        session.live.commander.watchers.append(lambda some: ticks.append(some.copy()))
         try:
             session.arm()
         except RunError as error:
@@ -131,7 +131,7 @@ def test_one_touch_against_a_nudge_is_no_reversed_sign(rig):
 
     touches, experiment = [], rig({"driver.start_position": 0.9}, joints=1, lift=1.0)
     with rtctl.Session(experiment, experiment.parent / "book", listener=touch) as session:
-        session.live.watchers.append(let_go)
+        session.live.commander.watchers.append(let_go)
         assert session.commission()["joints"].keys() == {"shoulder"} and touches
 
 

@@ -23,15 +23,15 @@ def session(tmp_path):
 
 def let_pass(session, seconds, event=Event.NONE):
     """As in real time, where ticks come without an order."""
-    recorder, runner = session.live.recorder, session._rig._runner
+    commander, runner = session.live.commander, session._rig._runner
     for _ in range(round(10 * seconds)):
-        with recorder._changed:
+        with commander._changed:
             runner.order(event)
-            recorder._keep(runner.run(round(0.1 / session.live.setup.limits.rig.period), linger=True))
+            commander._keep(runner.run(round(0.1 / session.live.setup.limits.rig.period), linger=True))
 
 
 def break_down(session):
-    with session.live.recorder._changed:
+    with session.live.commander._changed:
         session._rig._runner._host.monitor.head.fault.code = Fault.DEVICE
         let_pass(session, 0.1)
 

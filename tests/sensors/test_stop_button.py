@@ -52,7 +52,7 @@ def test_the_button_stops_the_rig_with_the_loop_alive_and_with_it_dead(board, tm
     ):
 
         def sample():
-            return session.live.recorder.last["sample"]
+            return session.live.last["sample"]
 
         for line, seen in ((b"1\n", StopTest.RELEASED), (b"0\n", StopTest.PRESSED), (b"1\n", StopTest.PASSED)):
             board.line = line

@@ -126,7 +126,7 @@ class Trials(Task):
                 self._must_run_slowed = False
             live.log.info("trial started", index=index, command=command)
             attempt.exposure_s = lasted_s(self.planned, slowed, pilot.run_trial(index, command, table))
-            (trial,) = live.file(live.recorder.take_finished())
+            (trial,) = live.file(live.commander.finished_files())
             attempt.valid = trial.valid
         if decision := self._study.retreat_if_to_blame(trial):
             live.log.info("decision", **vars(decision))
