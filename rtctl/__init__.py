@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from rtctl.service.runs import run as run
     from rtctl.service.session import Session as Session
     from rtctl.service.session import WearableSession as WearableSession
+    from rtctl.service.zeroing import find_zeros as find_zeros
     from rtctl_safety.errors import InputError as InputError
     from rtctl_safety.errors import RunError as RunError
 
@@ -61,6 +62,7 @@ _HOMES = {
     "export_participant": "rtctl.analysis.participant_data",
     "export_policy": "rtctl.service.policy_file",
     "import_policy": "rtctl.service.policy_file",
+    "find_zeros": "rtctl.service.zeroing",
     "import_trial": "rtctl.service.file_mode",
     "follow": "rtctl.prepare.follow",
     "identify_model": "rtctl.identify.identification",

@@ -1,4 +1,4 @@
-"""Runs the CAN and Dynamixel examples through `rtctl run`, in real time, against their emulators.
+"""Runs the CAN, Dynamixel and Feetech examples through `rtctl run`, in real time, against their emulators.
 
     python -m tools.bus_campaign can check commission learn
     python -m tools.bus_campaign current cut unplug corrupt kill-loop kill-driver
@@ -8,6 +8,7 @@ It needs an otherwise idle computer, as the emulator must answer within a tick.
 
 import argparse
 import contextlib
+import functools
 import os
 import subprocess
 import sys
@@ -19,10 +20,12 @@ import numpy as np
 import psutil
 
 import rtctl
-from tools.emulators.examples import EXAMPLES, Emulator, emulate, garble
+from tools.emulators import examples, feetech
+from tools.emulators.examples import EXAMPLES, garble
 
 TRIALS, SWINGING_RAD_S, AT_REST_RAD_S, WATCH_S = 6, 1.5, 0.1, 1.0
-BLOWS = ("cut", "unplug", "corrupt", "kill-loop", "kill-driver")
+BLOWS = ("cut", "unplug", "corrupt", "kill-loop", "kill-driver", "kill-all")
+Emulator = examples.Emulator | feetech.Arm
 
 
 def start(*words: object) -> subprocess.Popen[str]:
@@ -57,6 +60,9 @@ def strike(blow: str, emulator: Emulator, service: int) -> None:
         emulator.pull_adapter()
     elif blow == "corrupt":
         emulator.spoil = garble
+    elif blow == "kill-all":
+        for process in (*psutil.Process(service).children(), psutil.Process(service)):
+            process.kill()
     else:
         module = "rtctl.loop" if blow == "kill-loop" else "rtctl_drivers"
         next(child for child in psutil.Process(service).children() if child.cmdline()[-1] == module).kill()
@@ -82,7 +88,10 @@ def survive(blow: str, experiment: Path, emulator: Emulator, holds: bool) -> boo
     print(*(f"  {line}" for line in run.communicate()[0].splitlines()[-2:]), sep="\n")
     ending = "holds" if torques[-1] else f"limp from {limp_at:.3f} s"
     print(f"  first at rest after {times[rest]:.3f} s and {travel[rest]:.3f} rad; {ending}")
-    is_latched = run.returncode == 1 and bool(rtctl.status(experiment.parent / "book")["latched_fault"])
+    if blow == "kill-all":  # nothing is left to latch a fault
+        is_latched = True
+    else:
+        is_latched = run.returncode == 1 and bool(rtctl.status(experiment.parent / "book")["latched_fault"])
     if holds:
         return is_latched and bool(torques[-1] > 0 and np.abs(travel).max() < 0.25)
     if blow == "kill-loop":
@@ -93,13 +102,14 @@ def survive(blow: str, experiment: Path, emulator: Emulator, holds: bool) -> boo
 def run_case(example: str, case: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RTCTL_DEVICES"] = str(Path(folder, "devices"))
-        experiment, emulator = emulate(example, Path(folder), {"learning.ask_before_update": False})
+        emulate = feetech.emulate if example == "so101" else functools.partial(examples.emulate, example)
+        experiment, emulator = emulate(Path(folder), {"learning.ask_before_update": False})
         with emulator:
             with contextlib.suppress(PermissionError):  # a real device does not wait for this computer's scheduler
                 for thread in (0, emulator.thread_id):  # both, as they share the interpreter's lock
                     os.sched_setscheduler(thread, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(50))
             if case in BLOWS:
-                return survive(case, experiment, emulator, holds=example == "position")
+                return survive(case, experiment, emulator, holds=example in ("position", "so101"))
             if case == "commission":
                 return passes(case, experiment, "--logbook", Path(folder, "book"))
             return learn(experiment) if case == "learn" else passes("driver", "check", experiment)
@@ -107,7 +117,7 @@ def run_case(example: str, case: str) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("example", choices=EXAMPLES)
+    parser.add_argument("example", choices=[*EXAMPLES, "so101"])
     parser.add_argument("cases", nargs="+", choices=("learn", "check", "commission", *BLOWS))
     chosen, results = parser.parse_args(), []
     for case in chosen.cases:

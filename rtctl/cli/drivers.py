@@ -58,6 +58,26 @@ def check(experiment: Path, *, armed: bool = False, json: bool = False) -> int:
 
 
 @driver.command
+def zero(experiment: Path, *, pose: dict[str, float] | None = None, json: bool = False) -> None:
+    """Print the zero of each Feetech servo, while you hold the arm in a known pose. This powers nothing.
+
+    Parameters
+    ----------
+    experiment
+        The TOML file.
+    pose
+        The model's angle of a joint that is not at 0, in radians, as in --pose.elbow_flex 1.57.
+    json
+        Print the zeros as JSON.
+    """
+    zeros = rtctl.find_zeros(experiment, pose)
+    if json:
+        print_json({"zeros": zeros})
+    else:
+        print(*(f"{name}.zero = {angle:.4f}" for name, angle in zeros.items()), sep="\n")
+
+
+@driver.command
 def serve(experiment: Path) -> None:
     """Serve a driver to a controller on another computer, run after run, until Ctrl-C.
 
