@@ -62,7 +62,7 @@ def overlaps_by_design(model: Any) -> list[Pair]:
     )
 
 
-def neighbours_on_fixed_parts(drawn: Any, welded: Any) -> list[Sequence[str]]:
+def neighbours_on_fixed_parts(drawn: Any, welded: Any) -> list[tuple[str, str]]:
     """MuJoCo lets a link overlap the one that it is jointed to, but not once that one has been welded to the world."""
     links, parts = drawn.body_weldid[drawn.geom_bodyid], np.array(part_names(drawn))
     carriers = drawn.body_weldid[drawn.body_parentid[links]]
