@@ -75,7 +75,7 @@ def test_a_cable_that_is_put_back_after_the_run_leaves_no_motor_pushing(wheels, 
     bench.read()
     cut_after(bench.emulator, frames)
     for _ in range(12):
-        bench.driver.patience = 0.002 if bench.emulator.is_deaf else 0.05
+        bench.driver.patience = 0.002 if bench.emulator.is_deaf else 0.2
         bench.driver.write(command)
         bench.read()
     bench.driver.stop()
@@ -129,3 +129,29 @@ def test_a_tick_without_any_reply_does_not_use_up_the_room_for_good(wheels, coun
         assert bench.read() is None
         bench.wait(0)
         bench.emulator.spoil, bench.driver.patience = bytes, PATIENT_S
+
+
+def test_a_reply_to_the_last_command_is_not_counted_for_the_next_question(wheels):
+    bench, command = wheels(3)
+    bench.drive(command)
+    bench.read()
+    emulator, bus, late = bench.emulator, bench.driver._bus, []
+    emulator.spoil = lambda reply: late.append(reply) or b""
+    emulator.cut_cable()
+    bench.driver.write(command)
+    cut_after(emulator, 1)
+    bench.wait(0)
+
+    def offer_then_hear(*frame, offer=bus.offer):
+        is_taken = offer(*frame)
+        while late:
+            emulator._kernel_end.send(late.pop())
+        return is_taken
+
+    bus.offer = offer_then_hear
+    bench.expect_silence()
+    assert len(late) == 1 and all(bench.read() is None for _ in range(4))
+    bench.driver.stop()
+    emulator.is_deaf = False
+    bench.wait(0.001)
+    assert not any(motor.enabled for motor in emulator.actuators.values())

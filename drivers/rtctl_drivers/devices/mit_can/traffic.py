@@ -20,7 +20,7 @@ class Traffic:
     def __init__(self, bus: Bus, motors: Mapping[str, Motor]) -> None:
         self._bus, self._motors = bus, motors
         self._unanswered: list[str] = []  # the motor of each frame that may still be in the queue, oldest first
-        self._earlier = 0  # how many of those are from before the present orders
+        self._overdue = 0  # how many of those a read has waited for in vain, so that their replies are taken for lost
         self._replies: dict[str, bytes] = {}
 
     def tell(self, orders: Orders, deadline: float, *, is_stop: bool) -> bool:
@@ -28,13 +28,14 @@ class Traffic:
         for frame in self._bus.waiting():  # replies carry no time or number, so only these are known to be old
             self._note(*frame)
         del self._unanswered[:-QUEUE_FRAMES]
-        self._earlier, self._replies = len(self._unanswered), {}
+        self._overdue, self._replies = min(self._overdue, len(self._unanswered)), {}
         first = sorted(orders, key=lambda name: name not in self._unanswered)  # their room is already kept
         return all(self._send(name, orders[name], deadline, is_stop) for name in first)
 
     def replies(self, deadline: float) -> dict[str, bytes]:
         """Each motor's latest reply to the present orders."""
         self._await(lambda: len(self._replies) == len(self._motors) and not self._unanswered, deadline)
+        self._overdue = len(self._unanswered)
         return self._replies
 
     def _send(self, name: str, frames: Sequence[bytes], deadline: float, is_stop: bool) -> bool:
@@ -63,7 +64,7 @@ class Traffic:
             if motor.is_author(identifier, reply):
                 self._replies[name] = reply
                 if name in self._unanswered:
-                    start = self._earlier if name in self._unanswered[self._earlier :] else 0
+                    start = self._overdue if name in self._unanswered[self._overdue :] else 0
                     gone = self._unanswered.index(name, start) + 1
                     del self._unanswered[:gone]
-                    self._earlier = max(0, self._earlier - gone)
+                    self._overdue = max(0, self._overdue - gone)
