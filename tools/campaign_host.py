@@ -12,10 +12,11 @@ from rtctl.control.watching import watch_feedback
 from rtctl_drivers.driver import Driver
 from rtctl_drivers.frames import Sample, Words, copy_into
 from rtctl_drivers.host import Host, Report, _decide
-from rtctl_drivers.pinning import pin
 from rtctl_drivers.sim.simulator import Simulator
 from rtctl_drivers.supervisor import Supervisor, inspect, note_silence
-from rtctl_safety.compiled import Records, Vector, kernel
+from rtctl_native.kernels import kernel
+from rtctl_native.pinning import pin
+from rtctl_safety.compiled import Records, Vector
 from rtctl_safety.limits import Limits
 from rtctl_safety.modes import Event
 

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtctl_drivers.clock import CLOCK_MONOTONIC, TIMER_ABSTIME, set_timespec
 from rtctl_drivers.link import Link, poll
-from rtctl_drivers.native import ADDRESS, CLOCK_MONOTONIC, INT, TIMER_ABSTIME, external, set_timespec
-from rtctl_safety.compiled import kernel
+from rtctl_native.foreign import ADDRESS, INT, external
+from rtctl_native.kernels import kernel
 
 _timerfd_settime = external(None, "timerfd_settime", INT, INT, INT, ADDRESS, ADDRESS)
 

@@ -3,11 +3,11 @@
 import math
 
 from rtctl_drivers.alarm import Alarm, set_alarm, wait_for_socket_or_alarm
+from rtctl_drivers.clock import monotonic
 from rtctl_drivers.link import Link, receive, send
-from rtctl_drivers.native import monotonic
 from rtctl_drivers.pacer import Pacer, next_tick, wait_until
 from rtctl_drivers.supervisor import Supervisor, inspect
-from rtctl_safety.compiled import kernel, kernel_part
+from rtctl_native.kernels import kernel, kernel_part
 
 ANSWER_SHARE = 0.8  # of a period, so that a missing answer does not cost the next deadline too
 LOCKSTEP_WAIT_S = 0.05  # between looks at whether to quit

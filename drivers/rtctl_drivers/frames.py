@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, record
 from rtctl_safety.faults import FAULT
 from rtctl_safety.monitor import READING, TARGET
 from rtctl_safety.signals import SIGNAL

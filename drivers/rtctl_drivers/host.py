@@ -6,25 +6,25 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
-import numba
 import zmq
 
 from rtctl_drivers import realtime
 from rtctl_drivers.alarm import Alarm, open_alarm, set_alarm
+from rtctl_drivers.clock import monotonic
 from rtctl_drivers.driver import Driver
 from rtctl_drivers.exchange import await_in_lockstep, begin_tick, offer_in_lockstep, trade
 from rtctl_drivers.frames import Drive
 from rtctl_drivers.handshake import POLL_MS
 from rtctl_drivers.link import Link, new_link
-from rtctl_drivers.native import monotonic
 from rtctl_drivers.pacer import new_pacer
-from rtctl_drivers.pinning import pin
 from rtctl_drivers.sensors.feed import Feed, listen, new_feed
 from rtctl_drivers.sockets import DRIVER, Address, open_socket
 from rtctl_drivers.supervisor import Supervisor, decide, keep_holding, new_supervisor, note_silence
-from rtctl_safety.compiled import Record, kernel
+from rtctl_native.kernels import compiled_for, kernel
+from rtctl_native.pinning import pin
+from rtctl_safety.compiled import Record
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.limits import Limits, Quantity, blank_limits
 
@@ -144,9 +144,9 @@ class Host:
 
     def _compile_answer(self) -> Any:
         """The compiled function itself, so that no tick spends time on looking up its arguments' types."""
-        link, answer = new_link(None, self._sample, self._inbox), cast(Any, _answer)
+        link = new_link(None, self._sample, self._inbox)
         with open_alarm(link) as alarm:
-            return answer.compile(tuple(map(numba.typeof, (self._pinned, link, alarm, 0.0, 0.0, True))))
+            return compiled_for(_answer, self._pinned, link, alarm, 0.0, 0.0, True)
 
     def _is_done(self) -> bool:
         """Only once all effort is off, or a motor would be left pushing against its brake."""

@@ -4,17 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import zmq
-from numba import types
 from numpy.typing import NDArray
-from zmq.backend.cython import _zmq
 
+from rtctl_drivers.clock import Timespec, monotonic, new_timespec, set_timespec
 from rtctl_drivers.frames import Bytes, Frame, decode
-from rtctl_drivers.native import ADDRESS, INT, Timespec, external, monotonic, new_timespec, set_timespec
-from rtctl_safety.compiled import kernel
+from rtctl_native.foreign import ADDRESS, INT, SIZE, external
+from rtctl_native.kernels import kernel
+from rtctl_native.zeromq import zmq_recv, zmq_send
 
-_zmq_send = external(_zmq.__file__, "zmq_send", INT, ADDRESS, ADDRESS, types.uintp, INT)
-_zmq_recv = external(_zmq.__file__, "zmq_recv", INT, ADDRESS, ADDRESS, types.uintp, INT)
-poll = external(None, "ppoll", INT, ADDRESS, types.ulong, ADDRESS, ADDRESS)
+poll = external(None, "ppoll", INT, ADDRESS, SIZE, ADDRESS, ADDRESS)
 _DONTWAIT = int(zmq.DONTWAIT)
 _POLLIN = 1
 
@@ -39,7 +37,7 @@ def new_link(socket: zmq.Socket[Any] | None, outgoing: Frame, incoming: Frame) -
 @kernel
 def send(link: Link) -> bool:
     """Never blocks: a frame that the peer has no room for is dropped."""
-    return _zmq_send(link.socket, link.outgoing.ctypes.data, len(link.outgoing), _DONTWAIT) >= 0
+    return zmq_send(link.socket, link.outgoing.ctypes.data, len(link.outgoing), _DONTWAIT) >= 0
 
 
 @kernel
@@ -49,7 +47,7 @@ def receive(link: Link, deadline: float) -> bool:
     ZeroMQ's own timeouts count whole milliseconds, so this waits on the socket's descriptor.
     """
     while True:
-        size = _zmq_recv(link.socket, link.received.ctypes.data, len(link.received), _DONTWAIT)
+        size = zmq_recv(link.socket, link.received.ctypes.data, len(link.received), _DONTWAIT)
         if decode(link.received, size, link.incoming):
             return True
         remaining = deadline - monotonic(link.timespec)

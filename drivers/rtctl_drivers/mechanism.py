@@ -1,6 +1,5 @@
 """Reads a MuJoCo model (MJCF or URDF) as a rig: its joints, which are driven, and what they may take."""
 
-import ctypes
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,15 +7,12 @@ from typing import Any, Literal
 
 import mujoco
 import numpy as np
-from mujoco import _functions
-from numba import types
 
 from rtctl_drivers.contacts import Pair, neighbours_on_fixed_parts, overlaps_by_design, separate
 from rtctl_drivers.driver import Channel
 from rtctl_drivers.gravity_compensation import drop_actuator_compensation
 from rtctl_drivers.model_file import about_model, read_spec
 from rtctl_drivers.model_options import AS_MODELLED, ModelOptions
-from rtctl_drivers.native import ADDRESS, external
 from rtctl_drivers.welding import Welds, weld
 from rtctl_safety.errors import InputError
 
@@ -25,14 +21,6 @@ MAX_JOINTS = 64
 _NO_WELDS = Welds()
 
 _UNITS = {int(mujoco.mjtJoint.mjJNT_HINGE): ("rad", "N m"), int(mujoco.mjtJoint.mjJNT_SLIDE): ("m", "N")}
-
-# MuJoCo's profiling clock takes a quarter of an arm's step. The bindings set it, and `set_mjcb_time` cannot clear it.
-ctypes.c_void_p.in_dll(ctypes.CDLL(_functions.__file__), "mjcb_time").value = None
-
-
-def mujoco_function(name: str, *more_arguments: Any) -> Any:
-    """A function of a model's and a data's `_address`, for compiled code."""
-    return external(_functions.__file__, name, types.void, ADDRESS, ADDRESS, *more_arguments)
 
 
 @dataclass(frozen=True)

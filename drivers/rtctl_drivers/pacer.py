@@ -3,8 +3,9 @@
 import os
 from typing import NamedTuple
 
-from rtctl_drivers.native import Timespec, monotonic, new_timespec, sleep_until
-from rtctl_safety.compiled import REAL, WHOLE, Record, blank, kernel, record
+from rtctl_drivers.clock import Timespec, monotonic, new_timespec, sleep_until
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, WHOLE, Record, blank, record
 
 SPIN_S = 150e-6  # covers a timer's wake-up latency, which in a virtual machine often passes 100 µs
 ORDINARY_SPIN_S = 40e-6  # without priority, a busy scheduler makes a thread wait for what it has spent

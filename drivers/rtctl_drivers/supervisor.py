@@ -19,8 +19,9 @@ from rtctl_drivers.frames import (
     copy_into,
     sample_layout,
 )
+from rtctl_native.kernels import kernel, kernel_part
 from rtctl_safety.command_filter import filter_command
-from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, kernel, kernel_part, record
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, record
 from rtctl_safety.faults import FAULT, NO_CHANNEL, Fault, adopt, blinds_feedback, clear, latch
 from rtctl_safety.limits import Limits, Quantity, Stop
 from rtctl_safety.monitor import (

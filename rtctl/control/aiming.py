@@ -7,7 +7,7 @@ from rtctl.control.controller import Controller
 from rtctl.control.pacing import advance_pacing, begin_pacing, played_tempo
 from rtctl.control.plan import Plan, duration, look_up
 from rtctl.control.wiring import Source
-from rtctl_safety.compiled import kernel_part
+from rtctl_native.kernels import kernel_part
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.modes import Mode, is_armed, is_moving
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from rtctl.control.pacing import rises
 from rtctl.control.plan import Plan, Setpoint, mix
 from rtctl.control.wiring import Wiring
-from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, kernel, kernel_part, record
+from rtctl_native.kernels import kernel, kernel_part
+from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, record
 
 STEADY_CYCLES = 2  # in a row, before assistance comes back
 LONGEST, SHORTEST = 1.4, 0.6  # of the table's own length, for any cycle

@@ -9,7 +9,8 @@ from rtctl.control.pacing import PACING
 from rtctl.control.plan import INPUT, Setpoint
 from rtctl.control.wiring import Wiring, timed_wiring
 from rtctl_drivers.frames import Command, Frame, Sample, Words, command_layout, copy_into, sample_layout
-from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, record
 from rtctl_safety.faults import FAULT
 from rtctl_safety.limits import Limits
 from rtctl_safety.monitor import ESTIMATE, MONITOR, TARGET, Monitor

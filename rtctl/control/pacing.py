@@ -7,7 +7,8 @@ the bounds on tempo, so it never jumps and never runs backward, whatever the sen
 import math
 
 from rtctl.control.wiring import Source, Wiring
-from rtctl_safety.compiled import REAL, WHOLE, Record, Records, kernel, kernel_part, record
+from rtctl_native.kernels import kernel, kernel_part
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, record
 
 CHASE = 30.0  # per second
 TEMPO_SLEW = 10.0  # per second

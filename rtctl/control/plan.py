@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, blank, kernel, kernel_part, record
+from rtctl_native.kernels import kernel, kernel_part
+from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, blank, record
 from rtctl_safety.monitor import TARGET
 
 SETTLE_S = 0.2  # the blend from whatever is being held into a plan's first row

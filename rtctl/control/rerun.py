@@ -4,7 +4,8 @@ from rtctl.control.controller import Controller, Row, Workbench, as_words, resto
 from rtctl.control.plan import Plan
 from rtctl.control.tick import tick
 from rtctl_drivers.frames import Words
-from rtctl_safety.compiled import Records, kernel
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import Records
 
 
 def rerun(bench: Workbench, plan: Plan, ticks: Records) -> Records:

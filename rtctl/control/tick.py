@@ -11,8 +11,8 @@ from rtctl.control.controller import Controller
 from rtctl.control.plan import Grip, Plan, Stage, stage_at
 from rtctl.control.wary import check_warily, restrain
 from rtctl_drivers.frames import Drive, Request, copy_into
+from rtctl_native.kernels import kernel, kernel_part
 from rtctl_safety.command_filter import filter_command
-from rtctl_safety.compiled import kernel, kernel_part
 from rtctl_safety.faults import Fault, adopt, clear, latch
 from rtctl_safety.modes import Event, Mode, is_armed, is_moving, next_mode
 from rtctl_safety.monitor import check_motion, check_tracking, forget_targets, observe, spend_heat

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_discrete_are
 
-from rtctl_safety.compiled import Matrix, kernel, solver
+from rtctl_native.kernels import kernel, solver
+from rtctl_safety.compiled import Matrix
 
 TOLERANCE = 2.5e-3  # by how much of its size the corrector may move a gain
 

@@ -2,7 +2,7 @@
 
 from rtctl.control.controller import Controller
 from rtctl.control.plan import WARY_SHARE
-from rtctl_safety.compiled import kernel_part
+from rtctl_native.kernels import kernel_part
 from rtctl_safety.faults import Fault, latch
 from rtctl_safety.limits import Quantity
 

@@ -5,7 +5,7 @@ Its verdict reaches `tick` as a recorded input, like a fault of the driver host,
 
 from rtctl.control.controller import Controller
 from rtctl.control.plan import Grip
-from rtctl_safety.compiled import kernel
+from rtctl_native.kernels import kernel
 from rtctl_safety.faults import clear
 from rtctl_safety.modes import is_armed
 from rtctl_safety.oscillation import check_oscillation

@@ -9,14 +9,15 @@ import numpy as np
 import zmq
 
 from rtctl.service.assess import MAX_GAP_S
+from rtctl_drivers.clock import monotonic
 from rtctl_drivers.exchange import ANSWER_SHARE
 from rtctl_drivers.frames import Frame, command_layout, sample_layout
 from rtctl_drivers.link import Link, new_link, receive, send
-from rtctl_drivers.native import monotonic
 from rtctl_drivers.pacer import Pacer, new_pacer, wait_for_tick
 from rtctl_drivers.realtime import Placement, claim
 from rtctl_drivers.sockets import CONTROLLER, DRIVER, Address, open_socket
-from rtctl_safety.compiled import REAL, Records, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, Records, record
 from rtctl_safety.errors import RunError
 
 JOINTS = 7  # sets the size of the frames

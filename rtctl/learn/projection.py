@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rtctl_safety.compiled import Matrix, kernel
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import Matrix
 from rtctl_safety.gate import Bounds
 
 

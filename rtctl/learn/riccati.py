@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtctl.control.tvlqr import invert
-from rtctl_safety.compiled import Matrix, Vector, solver
+from rtctl_native.kernels import solver
+from rtctl_safety.compiled import Matrix, Vector
 
 MAX_ITERATIONS = 50
 TO_BOUNDARY = 0.995

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import rtctl_drivers
+import rtctl_native
 import rtctl_safety
 
 LEARNER = "2"  # raise it whenever the same trials would lead to other decisions
@@ -40,7 +41,10 @@ def arithmetic() -> dict[str, str]:
 def source() -> dict[str, Any]:
     """The hash also tells two edits of one revision apart."""
     content = hashlib.sha256()
-    for package in (_PACKAGE, Path(rtctl_drivers.__file__).parent, Path(rtctl_safety.__file__).parent):
+    for package in (
+        _PACKAGE,
+        *(Path(part.__file__ or "").parent for part in (rtctl_drivers, rtctl_safety, rtctl_native)),
+    ):
         for file in sorted(package.rglob("*.py")):
             content.update(file.read_bytes())
     revision, changes = _git("rev-parse", "HEAD"), _git("status", "--porcelain")

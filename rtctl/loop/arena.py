@@ -14,8 +14,9 @@ import numpy as np
 from rtctl.control.controller import as_words, tick_layout
 from rtctl.control.plan import INPUT, PLAN, Plan
 from rtctl_drivers.frames import Words
-from rtctl_drivers.native import fence
-from rtctl_safety.compiled import REAL, WHOLE, Record, Records, kernel, record
+from rtctl_native.foreign import fence
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, record
 from rtctl_safety.modes import Event
 from rtctl_safety.monitor import TARGET
 

@@ -4,9 +4,10 @@ from rtctl.control.controller import Controller, Row, store
 from rtctl.control.tick import is_waiting, tick
 from rtctl.control.watching import watch_feedback
 from rtctl.loop.arena import Shared
+from rtctl_drivers.clock import monotonic, sleep_until
 from rtctl_drivers.link import Link, receive, send
-from rtctl_drivers.native import fence, monotonic, sleep_until
-from rtctl_safety.compiled import kernel, kernel_part
+from rtctl_native.foreign import fence
+from rtctl_native.kernels import kernel, kernel_part
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.modes import Event, Mode
 

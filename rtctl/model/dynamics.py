@@ -9,8 +9,10 @@ import mujoco
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from rtctl_drivers.mechanism import Mechanism, mujoco_function
-from rtctl_safety.compiled import Matrix, Vector, kernel
+from rtctl_drivers.mechanism import Mechanism
+from rtctl_native.kernels import kernel
+from rtctl_native.mujoco_calls import address, mujoco_function
+from rtctl_safety.compiled import Matrix, Vector
 
 _mj_inverse = mujoco_function("mj_inverse")
 
@@ -98,7 +100,7 @@ class Model:
         tables = [np.ascontiguousarray(table, float) for table in motion]
         forces = np.empty_like(tables[0])
         state = (data.qpos, data.qvel, data.qacc)
-        _inverse(model._address, data._address, state, data.qfrc_inverse, Trajectory(*tables), forces)
+        _inverse(address(model), address(data), state, data.qfrc_inverse, Trajectory(*tables), forces)
         return forces
 
     def gravity(self, positions: Matrix) -> Matrix:

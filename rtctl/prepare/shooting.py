@@ -11,8 +11,9 @@ import numpy as np
 
 from rtctl.model.dynamics import Model
 from rtctl_drivers.frames import copy_into
-from rtctl_drivers.mechanism import mujoco_function
-from rtctl_safety.compiled import Matrix, Vector, solver
+from rtctl_native.kernels import solver
+from rtctl_native.mujoco_calls import address, mujoco_function
+from rtctl_safety.compiled import Matrix, Vector
 
 _mj_step = mujoco_function("mj_step")
 
@@ -47,7 +48,7 @@ class Shooter:
         self._physics.opt.integrator = int(mujoco.mjtIntegrator.mjINT_IMPLICITFAST)
         self._physics.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
         data = self._data = mujoco.MjData(self._physics)
-        self.engine = Engine(self._physics._address, data._address, data.qpos, data.qvel, data.ctrl, substeps)
+        self.engine = Engine(address(self._physics), address(data), data.qpos, data.qvel, data.ctrl, substeps)
 
 
 @solver

@@ -12,7 +12,8 @@ from rtctl.plan.limits import command_scale
 from rtctl.plan.planner import Planned
 from rtctl.service.assess import why_saturated
 from rtctl.service.dead_signals import FLAT, dead_effort, dead_encoder, is_flat, one_count
-from rtctl_safety.compiled import Matrix, Record, Records, Vector, blank, kernel
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import Matrix, Record, Records, Vector, blank
 from rtctl_safety.faults import FAULT, Fault, describe
 from rtctl_safety.gate import Rehearsal, first_fault
 from rtctl_safety.limits import Limits

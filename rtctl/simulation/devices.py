@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from numba.extending import overload
-
 from rtctl_drivers.sim import ankle, plant
+from rtctl_native.kernels import kernel_overload
 
 _DEVICES = {plant.Plant: plant, ankle.Ankle: ankle}
 
@@ -18,7 +17,7 @@ def _by_device(name: str) -> Callable[..., Any]:
         function = getattr(_DEVICES[device.instance_class], name)
         return lambda device, *arguments: function(device, *arguments)
 
-    overload(call, jit_options={"_nrt": False}, strict=False)(choose)
+    kernel_overload(call, choose)
     return call
 
 

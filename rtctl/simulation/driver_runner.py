@@ -11,8 +11,8 @@ from rtctl.control.wiring import Wiring
 from rtctl.simulation.runner import answer, has_work
 from rtctl_drivers.driver import Driver
 from rtctl_drivers.host import Host, Report
-from rtctl_drivers.pinning import pin
 from rtctl_drivers.supervisor import Supervisor
+from rtctl_native.pinning import pin
 from rtctl_safety.compiled import Records
 from rtctl_safety.limits import Limits
 from rtctl_safety.modes import Event

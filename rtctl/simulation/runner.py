@@ -13,7 +13,8 @@ from rtctl.simulation import devices
 from rtctl_drivers.frames import Drive, Frame, Words, copy_into
 from rtctl_drivers.sim import physics
 from rtctl_drivers.supervisor import Supervisor, decide, inspect, new_supervisor, note_silence
-from rtctl_safety.compiled import WHOLE, Record, Records, Vector, blank, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import WHOLE, Record, Records, Vector, blank, record
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.limits import Limits
 from rtctl_safety.modes import Event, Mode

@@ -2,7 +2,8 @@
 
 import math
 
-from rtctl_safety.compiled import Record, Vector, kernel
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import Record, Vector
 from rtctl_safety.faults import Fault, latch
 from rtctl_safety.limits import Limits
 

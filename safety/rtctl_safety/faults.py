@@ -3,7 +3,8 @@
 from collections.abc import Container, Sequence
 from enum import IntEnum
 
-from rtctl_safety.compiled import REAL, WHOLE, Record, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, WHOLE, Record, record
 
 
 class Fault(IntEnum):

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rtctl_safety.compiled import Matrix, Record, Records, Vector, kernel
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import Matrix, Record, Records, Vector
 from rtctl_safety.faults import Fault, describe, latch
 from rtctl_safety.limits import Limits
 from rtctl_safety.monitor import (

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from rtctl_safety.compiled import kernel
+from rtctl_native.kernels import kernel
 
 
 class Mode(IntEnum):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, record
 from rtctl_safety.faults import FAULT, NO_CHANNEL, Fault, latch
 from rtctl_safety.limits import Limits
 from rtctl_safety.workspace import check_workspace

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtctl_safety.compiled import REAL, WHOLE, Record, Records, blank, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, blank, record
 from rtctl_safety.faults import Fault, latch
 from rtctl_safety.limits import Limits
 

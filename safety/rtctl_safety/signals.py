@@ -3,7 +3,8 @@
 import math
 from enum import IntEnum
 
-from rtctl_safety.compiled import REAL, Record, Records, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, Record, Records, record
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.limits import Limits, Role
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtctl_safety.compiled import REAL, Record, Records, Vector, blank, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, Record, Records, Vector, blank, record
 from rtctl_safety.limits import Limits, Quantity, Stop
 
 REST_TIME = 0.05  # longer than the instant of zero speed at the turn of a swing

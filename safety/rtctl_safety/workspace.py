@@ -2,7 +2,8 @@
 
 import math
 
-from rtctl_safety.compiled import Record, Records, kernel
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import Record, Records
 from rtctl_safety.faults import Fault, latch
 from rtctl_safety.limits import Limits
 

@@ -9,11 +9,11 @@ from scipy.integrate import solve_ivp
 
 import rtctl
 from rtctl_drivers.mechanism import load_mechanism
-from rtctl_drivers.pinning import pin
 from rtctl_drivers.sim import physics
 from rtctl_drivers.sim.effects import joint_effects
 from rtctl_drivers.sim.presets import PRESETS
 from rtctl_drivers.sim.settings import JointEffects
+from rtctl_native.pinning import pin
 from tests.rigs import arm, write_experiment
 
 LINK, ROTOR = 2.0, 0.5

@@ -13,7 +13,7 @@ import pytest
 
 import rtctl
 from rtctl import RunError
-from rtctl_drivers.native import monotonic, new_timespec
+from rtctl_drivers.clock import monotonic, new_timespec
 from tests.rigs import write_experiment
 from tools.campaign_drivers import read_diary
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import rtctl
 import rtctl_drivers
+import rtctl_native
 import rtctl_safety
 from rtctl.control.plan import SETTLE_S
 from rtctl.logbook.folder import EVENTS
@@ -25,7 +26,12 @@ TARGETS_S = {"`rtctl --help`": 0.3, "First motion, warm": 3.0, "First motion, co
 
 
 def measure(run: Run) -> Samples:
-    for package in (rtctl, rtctl_drivers, rtctl_safety):  # an editable install has none until Python writes it
+    for package in (
+        rtctl,
+        rtctl_drivers,
+        rtctl_safety,
+        rtctl_native,
+    ):  # an editable install has none until Python writes it
         compileall.compile_dir(package.__path__[0], quiet=1)
     helps = repeated(lambda: subprocess.run([*RTCTL, "--help"], check=True, capture_output=True), run.pick(15, 2))
     warm = [_first_motion(run, {}) for _ in range(run.pick(5, 1))]

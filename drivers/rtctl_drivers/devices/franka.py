@@ -14,7 +14,8 @@ from rtctl_drivers.driver import Channel, Commission, Description, Driver, Numbe
 from rtctl_drivers.frames import Sample
 from rtctl_drivers.realtime import own_priority
 from rtctl_drivers.section import Positive, Section, read_section
-from rtctl_safety.compiled import Vector, kernel
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
 
 RATE_HZ = 1000.0

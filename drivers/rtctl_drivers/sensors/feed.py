@@ -7,7 +7,8 @@ import zmq
 
 from rtctl_drivers.frames import VALUE, Frame
 from rtctl_drivers.link import Link, new_link, receive
-from rtctl_safety.compiled import REAL, Records, Vector, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, Records, Vector, record
 from rtctl_safety.limits import Role
 from rtctl_safety.signals import RELEASED_ABOVE
 

@@ -10,7 +10,8 @@ from rtctl_drivers.frames import Sample
 from rtctl_drivers.sim.gait import walk
 from rtctl_drivers.sim.noise import STREAM, normal
 from rtctl_drivers.sim.person import is_trying_the_stop
-from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, record
 
 STIFFNESS, HARDENING = 120.0, 12.0  # torque = 120 d (1 + 12 d²)
 LAG_S, TOP_SPEED, TOP_ACCELERATION, DROOP = 0.025, 10.0, 250.0, 0.03

@@ -9,9 +9,10 @@ an added armature, so that the links' coupling is implicit too. `follow` then mo
 import math
 from typing import NamedTuple
 
-from rtctl_drivers.mechanism import mujoco_function
-from rtctl_drivers.native import ADDRESS, INT
-from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, kernel_part, record
+from rtctl_native.foreign import ADDRESS, INT
+from rtctl_native.kernels import kernel_part
+from rtctl_native.mujoco_calls import mujoco_function
+from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, record
 
 _mj_solve_inertia = mujoco_function("mj_solveM", ADDRESS, ADDRESS, INT)
 

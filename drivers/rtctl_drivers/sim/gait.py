@@ -7,7 +7,8 @@ from scipy.interpolate import CubicSpline
 from scipy.signal import butter, sosfreqz
 
 from rtctl_drivers.sim.noise import STREAM, normal
-from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, record
 
 STRIDE_S, STRIDE_VARIATION, STRIKE_JITTER_S = 1.2, 0.02, 0.003
 STANCE = 0.6  # of a stride

@@ -8,7 +8,8 @@ import numpy as np
 
 from rtctl_drivers.mechanism import Mechanism
 from rtctl_drivers.sim.settings import InjectedFault
-from rtctl_safety.compiled import REAL, WHOLE, Record, Records, kernel, record
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, record
 from rtctl_safety.errors import InputError
 
 

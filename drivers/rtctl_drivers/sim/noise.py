@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from rtctl_safety.compiled import Record, kernel
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import Record
 
 STREAM = "<u8"
 

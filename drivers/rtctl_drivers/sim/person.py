@@ -4,7 +4,8 @@ import math
 from enum import IntEnum
 
 from rtctl_drivers.sim.noise import normal, uniform
-from rtctl_safety.compiled import Record, Vector, kernel
+from rtctl_native.kernels import kernel
+from rtctl_safety.compiled import Record, Vector
 
 EVENT_S = 0.02
 

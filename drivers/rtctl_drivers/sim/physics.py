@@ -7,10 +7,12 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from rtctl_drivers.mechanism import Mechanism, mujoco_function
+from rtctl_drivers.mechanism import Mechanism
 from rtctl_drivers.sim.drivetrain import Drivetrains, engage, follow
 from rtctl_drivers.sim.effects import Effects, new_drivetrains
-from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, blank, kernel, kernel_part, record
+from rtctl_native.kernels import kernel, kernel_part
+from rtctl_native.mujoco_calls import address, mujoco_function
+from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, blank, record
 
 _mj_step = mujoco_function("mj_step")
 
@@ -81,7 +83,7 @@ def new_body(
     step = model.opt.timestep = physics_step(model, period)
     model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET | mujoco.mjtDisableBit.mjDSBL_SENSOR)
     head = blank(BODY)
-    head.model, head.data, head.step, head.delay_steps = model._address, data._address, step, delay / step
+    head.model, head.data, head.step, head.delay_steps = address(model), address(data), step, delay / step
     head.decay = math.exp(-step / lag) if lag else 0.0
     head.mean_decay = lag / step * (1 - head.decay)
     head.timeout = math.inf

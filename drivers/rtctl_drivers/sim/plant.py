@@ -12,7 +12,8 @@ from rtctl_drivers.sim.injection import MAX_LATENESS_S, Injection, is_active, st
 from rtctl_drivers.sim.noise import STREAM, normal
 from rtctl_drivers.sim.person import draw_person, give_cue
 from rtctl_drivers.sim.physics import Body, advance, set_brake, write
-from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, kernel, kernel_part, record
+from rtctl_native.kernels import kernel, kernel_part
+from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, blank, record
 
 PLANT = record(
     seed=WHOLE,

@@ -9,13 +9,13 @@ import numpy as np
 from rtctl_drivers.driver import Commission, Description, Driver, Unaided
 from rtctl_drivers.frames import Frame, Sample, command_layout, sample_layout
 from rtctl_drivers.mechanism import load_mechanism
-from rtctl_drivers.pinning import pin
 from rtctl_drivers.section import per_joint, read_section
 from rtctl_drivers.sim import physics, plant
 from rtctl_drivers.sim.effects import joint_effects
 from rtctl_drivers.sim.injection import schedule
 from rtctl_drivers.sim.person import Cue
 from rtctl_drivers.sim.settings import SimSettings
+from rtctl_native.pinning import pin
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
 

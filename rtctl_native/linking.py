@@ -3,7 +3,6 @@
 Left alone, Numba optimises every function together with all that it calls, and makes machine code of that, at each
 level of the tree. Here a function that compiled code calls stays LLVM text until it reaches the kernel that Python
 calls. That shortens a cold start, and lets LLVM drop the hundreds of unused words that a named tuple passes.
-Only `_optimize_final_module` is overridden, so a Numba without it would compile as it usually does.
 """
 
 from typing import Any

@@ -1,13 +1,16 @@
 import importlib
 import math
 import sys
+from pathlib import Path
 
 import numba
 import pytest
 
+from rtctl_native.cache import cache_folder
+
 SOURCE = """
 import numpy as np
-from rtctl_safety.compiled import kernel, kernel_part, solver
+from rtctl_native.kernels import kernel, kernel_part, solver
 
 @kernel
 def leaf(value, factor=3.0):
@@ -41,10 +44,8 @@ def may_allocate(size):
 
 @pytest.fixture
 def load(tmp_path, monkeypatch):
-    """Imports the kernels afresh, with one cache for all imports. They are compiled even where coverage is taken."""
-    monkeypatch.setattr(numba.config, "DISABLE_JIT", False)
+    """Imports the kernels afresh, with one cache for all imports."""
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(numba.config, "reload_config", lambda: None)
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "linked_kernels.py").write_text(SOURCE)
 
@@ -63,6 +64,23 @@ def test_a_tree_of_kernels_computes_what_its_source_says_from_the_cache_too(load
         assert not kernels.leaf.signatures
         assert kernels.leaf(6.0, 2.0) == 3.0
         assert sum(kernels.root.stats.cache_hits.values()) == hits
+
+
+def test_numba_still_makes_machine_code_of_a_part_only_with_its_caller(load):
+    """The override would otherwise go unused in silence, and only the cold start would show it."""
+    kernels = load()
+    kernels.root(6.0)
+    part = next(iter(kernels.leaf._twin.overloads.values())).library
+    assert not list(part._final_module.functions) and "fdiv" in str(part._shared_module)
+    linked = kernels.root.overloads[kernels.root.signatures[0]].library._final_module
+    assert not [function.name for function in linked.functions if "leaf" in function.name]
+
+
+def test_numba_still_caches_in_the_folder_that_we_name(load, tmp_path):
+    load().root(6.0)
+    folder = Path(cache_folder("linked_kernels"))
+    assert folder.parent == tmp_path / "rtctl"
+    assert {index.relative_to(folder).parts[0] for index in tmp_path.rglob("*.nbi")} == {"entries", "parts"}
 
 
 def test_a_cached_part_serves_a_new_caller(load):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from rtctl_drivers.pinning import pin
-from rtctl_safety.compiled import REAL, Record, Vector, blank, kernel, record, solver
+from rtctl_native.kernels import kernel, solver
+from rtctl_native.pinning import pin
+from rtctl_safety.compiled import REAL, Record, Vector, blank, record
 
 
 class Tally(NamedTuple):
@@ -34,6 +35,13 @@ def test_a_kernel_sees_each_pinned_tuples_own_live_memory():
     second.values[-1] = 10.0
     assert [add_in_kernel(pinned) for pinned in pins] == [2.0, 22.0]
     assert (first.head.total, add_in_kernel(second)) == (2.0, 42.0)
+
+
+def test_a_pin_is_unpacked_only_once():
+    pinned = pin(tally := new_tally(1, 1.0))
+    add_in_kernel(pinned)
+    pinned.fields = new_tally(1, 100.0)
+    assert add_in_kernel(pinned) == tally.head.total == 2.0
 
 
 def test_a_pin_keeps_its_memory_alive_and_leaks_no_reference():

@@ -1,6 +1,6 @@
 """Hands a named tuple of arrays and records to kernels without unpacking it at each call.
 
-Numba takes about 10 µs to identify and unpack one like the supervisor, and the host makes several such calls a tick.
+Numba is slow to identify and unpack one as large as the supervisor, and the host makes several such calls a tick.
 The arrays stay where they are, so this keeps what the first call made of them.
 """
 
