@@ -78,7 +78,15 @@ class Facts:
 
     learner = _Row[Any]()  # its own state, which only it reads
     identification = _Row[Message | None]()  # what `identify --json` prints
+    trial_to_approve = _Row[int | None]()  # its update is not applied without a yes
+
+    # Of real hardware. The device's own record has the latch and the heat too.
+    device = _Row[str | None]()  # the name of that record
     latched_fault = _Row[str | None]()
+    device_may_reset = _Row[bool | None]()
+    cooling = _Row[Message | None]()
+    commissioning = _Row[Message | None]()
+    has_run_slowed = _Row[bool | None]()
 
     def __init__(self, store: Store) -> None:
         self.store = store

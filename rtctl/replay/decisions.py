@@ -74,7 +74,7 @@ class _Understudy(Study):
 
 class _Strides:
     def __init__(self, shadow: Shadow, gait: Gait) -> None:
-        self._shadow, self._gait, self._strides = shadow, gait, StrideBook(shadow, gait, [])
+        self._shadow, self._gait, self._strides = shadow, gait, StrideBook(shadow, gait)
         self._read = functools.lru_cache(4)(lambda name: read_segment(shadow.folder, shadow.file(name)))
 
     def decide(self, step: Redone) -> None:

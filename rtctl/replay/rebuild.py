@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -25,8 +24,8 @@ from rtctl.logbook.tickfile import DamagedFile
 from rtctl.plan.planner import Planned
 from rtctl.replay.restored import plan_copies
 from rtctl.service.assess import assess
-from rtctl.service.identity import READING_RULES, create_logbook
-from rtctl.service.stride_book import create_stride_book
+from rtctl.service.identity import READING_RULES, bind_trials
+from rtctl.service.tasks.cycle_study import bind_cycles
 from rtctl_drivers.messages import pack
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError
@@ -141,8 +140,8 @@ class _Draft:
             own["reading_rules"] = READING_RULES
         book.add_rows("facts", [{"name": name, "value": pack(value)} for name, value in own.items()])
         planned = plan_copies(book)
-        create: Any = create_logbook if isinstance(planned, Planned) else create_stride_book
-        with tempfile.TemporaryDirectory() as scratch, create(Path(scratch), planned) as new:
+        binding = bind_trials(planned) if isinstance(planned, Planned) else bind_cycles(planned)
+        with tempfile.TemporaryDirectory() as scratch, binding.create(Path(scratch)) as new:
             book.add_rows("facts", salvage(new.folder).rows["facts"])
         self._losses.append("settings that were lost are planned again from inputs/, and receipts may be incomplete")
 

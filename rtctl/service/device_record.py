@@ -49,7 +49,7 @@ class DeviceRecord:
         self._path, self.book, self.state = folder / STATE, book, _read(folder)
 
     def require_unlatched(self, logbook: Path | None) -> None:
-        own = self.book and self.book.fact("latched_fault")
+        own = self.book and self.book.facts.latched_fault
         if not (fault := self.state.latched_fault or own):
             return
         names = [*self.state.logbooks, *([os.path.realpath(logbook)] if logbook else [])]
@@ -66,13 +66,13 @@ class DeviceRecord:
 
     def take_reset(self) -> bool:
         """Whether the operator has run `rtctl reset` since this was last asked."""
-        if allowed := bool(self.state.may_reset or (self.book and self.book.fact("device_may_reset"))):
+        if allowed := bool(self.state.may_reset or (self.book and self.book.facts.device_may_reset)):
             self._update(may_reset=False)
             self._copy(device_may_reset=False)
         return allowed
 
     def cooling_left_s(self) -> float:
-        copy = Cooling.model_validate((self.book and self.book.fact("cooling")) or {})
+        copy = Cooling.model_validate((self.book and self.book.facts.cooling) or {})
         return max(self.state.cooling.left_s(), copy.left_s())
 
     def note_heat(self, limits: Limits, heat: float | None) -> None:
@@ -133,9 +133,10 @@ def reset(logbook: str | Path) -> str | None:
     names = {path.parent.name for path in _devices_folder().glob(f"*/{STATE}") if place in _read(path.parent).logbooks}
     with ExitStack() as stack:
         book = stack.enter_context(Logbook.open(folder, write=True)) if layout.exists(folder) or not names else None
-        names |= {book.fact("device")} - {None} if book else set()
+        if book and book.facts.device:
+            names.add(book.facts.device)
         records = [stack.enter_context(open_record(name, None)) for name in names]
-        own = book.fact("latched_fault") if book else None
+        own = book.facts.latched_fault if book else None
         fault = next(filter(None, (record.state.latched_fault for record in records)), own)
         for record in records if fault else ():
             record.release()

@@ -95,11 +95,11 @@ class Live:
     @property
     def commissioning(self) -> dict[str, Any] | None:
         """What the commissioning step found, once it has passed in this logbook."""
-        return self.book.fact("commissioning")
+        return self.book.facts.commissioning
 
     def note_commissioning(self, found: dict[str, Any]) -> None:
         with self.book.transaction():
-            self.book.set_facts(commissioning=found)
+            self.book.facts.commissioning = found
         self.log.info("commissioned", **found)
 
     def pass_on_reset(self) -> None:

@@ -13,7 +13,7 @@ from rtctl_drivers.sim.physics import physics_step
 
 def record_receipt(book: Logbook, task: Task) -> None:
     """For the run that is about to be entered. It comes this far only through the gates that are named here."""
-    planned, (law, delay, gates) = task.planned, task.describe_feedback()
+    planned, (law, delay, gates) = task.study.planned, task.describe_feedback()
     receipt = provenance() | {
         "config_sha256": digest(planned.path),
         "rate_hz": planned.experiment.rate_hz,

@@ -56,16 +56,17 @@ class Session:
         path, folder, lockstep = Path(experiment), Path(logbook), lockstep or in_process
         self._closed = self.ask_first = False  # the console's Ask first
         with ExitStack() as stack:
-            self.task = task = task_kind(path)(stack, path, folder)
+            self.task = task = task_kind(path)(path, folder)
+            study = stack.enter_context(task.study)
             self._rig: Rig = InProcessRig() if in_process else ProcessRig(lockstep)
             self.connection = Connection(stack, self._rig, folder, lockstep, seed)
             task.plan(None if warm_start is None else Path(warm_start))
-            self.visit = task.visit
+            self.visit = study.visit
             self._require_allowance()
             with about(path):
-                self.device = self.connection.start(task.planned, task.book, task.require_fit, admit)
+                self.device = self.connection.start(study.planned, study.book, task.require_fit, admit)
                 task.require_armable(self.connection.first_ticks[-1])
-            self.book = task.open_for_writing()
+            self.book = study.open_for_writing()
             record_receipt(self.book, task)
             self.live = self.connection.go_live(self.book, listener, on_stop)
             task.attach(self.live)
@@ -80,7 +81,7 @@ class Session:
 
     @property
     def planned(self) -> Any:
-        return self.task.planned
+        return self.task.study.planned
 
     @property
     def mode(self) -> Mode:
@@ -153,7 +154,7 @@ class Session:
 
     def is_owed_an_answer(self, trial: Trial | None) -> bool:
         """Whether that trial ran under `ask_first`, in this session or an earlier one."""
-        return trial is not None and self.book.fact("trial_to_approve") == trial.index
+        return trial is not None and self.book.facts.trial_to_approve == trial.index
 
     def rollback(self, to: int | None = None) -> Decision:
         self.task.follow(decision := restore(self.book, to))
@@ -262,9 +263,9 @@ class Session:
 
     def _note_question(self, trial: int) -> None:
         """On disk before the update exists, so that a restart cannot apply it unasked."""
-        if self.ask_first and self.book.fact("trial_to_approve") != trial:
+        if self.ask_first and self.book.facts.trial_to_approve != trial:
             with self.book.transaction():
-                self.book.set_facts(trial_to_approve=trial)
+                self.book.facts.trial_to_approve = trial
 
 
 WearableSession = Session

@@ -1,9 +1,7 @@
 """The logbook of a continuous experiment: each cycle is a trial, and each update a command for all legs."""
 
 import functools
-import hashlib
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,47 +14,14 @@ from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.logbook.figures import known_rms
 from rtctl.logbook.segment import read_segment
-from rtctl.service import identity
 from rtctl.service.assess import UNFINISHED, side_metrics, timing, why_mistimed
-from rtctl_safety.errors import InputError
-from rtctl_safety.gate import Policy
-from rtctl_safety.limits import Limits
 from rtctl_safety.modes import Mode
-
-_REHEARSED = ("driver.mishaps", "driver.press_stop_at_s", "driver.cut_stop_at_s")
-
-
-def create_stride_book(folder: Path, gait: Gait) -> Logbook:
-    legs = len(gait.experiment.legs)
-    facts = {
-        "names": gait.names,
-        "units": ["N m"],
-        "driven": list(range(0, CHANNELS * legs, CHANNELS)),
-        "cycle": {"motion": [gait.torque[:, None]], "motion_start": 0.0},
-    }
-    return Logbook.create(
-        folder, [gait.path, gait.experiment.reference.file], facts | _bound_facts(gait), gait.baseline
-    )
-
-
-def tightenings(book: Logbook, gait: Gait) -> list[str]:
-    """Raises InputError unless the logbook may go on with this experiment."""
-    identity.require_same(book, gait.path, book.fact("identity"), _identity(gait))
-    before = _ceilings(gait, Limits(**book.fact("limits")), Policy(**book.fact("policy")))
-    changes = list(identity.tightened(book, gait.path, before, _ceilings(gait, gait.limits, gait.policy)))
-    table = book.command(book.latest().active)
-    for leg, gate in enumerate(gait.gates):
-        if reason := gate.check_table(table[:, [leg]]):
-            raise InputError(f"{gait.path}: the next command may not run: {reason}")
-    return changes
 
 
 class StrideBook:
-    def __init__(self, book: Logbook, gait: Gait, amendments: list[str]) -> None:
+    def __init__(self, book: Logbook, gait: Gait) -> None:
         self.book, self._gait = book, gait
-        if amendments:
-            identity.record_amendment(book, _bound_facts(gait), amendments)
-        stored, active = book.fact("learner"), book.latest().active
+        stored, active = book.facts.learner, book.latest().active
         # After an operator's rollback, the earlier cycles say nothing about the command in use.
         memories = stored["legs"] if stored and stored["expected"] == active else [{}] * len(gait.gates)
         self._learners = [LegLearner(gait, leg, LegMemory(**memory)) for leg, memory in enumerate(memories)]
@@ -135,34 +100,3 @@ def assess_stride(gait: Gait, stride: Stride, index: int, ending: str | None, mo
     reason = ending or silent or stride.flaw() or why_mistimed(metrics, gait.step)
     error = known_rms(ticks["sample"]["readings"]["value"][:, channel] - targets)
     return Trial(index, max(0, int(states["command"][0])), stride.files[-1], reason is None, reason, error, metrics)
-
-
-def _identity(gait: Gait) -> dict[str, Any]:
-    settings = identity.bound_settings(gait.experiment)
-    profile = {"reference": hashlib.sha256(np.round(gait.torque, 9).tobytes()).hexdigest()}
-    return {key: value for key, value in settings.items() if key not in _REHEARSED} | profile
-
-
-def _bound_facts(gait: Gait) -> dict[str, Any]:
-    return {"identity": _identity(gait), "limits": gait.limits._asdict(), "policy": gait.policy._asdict()}
-
-
-def _ceilings(gait: Gait, limits: Limits, policy: Policy) -> identity.Ceilings:
-    legs, measured, commanded = [leg.name for leg in gait.experiment.legs], limits.measured, limits.commanded
-    torques, angles = measured[0::CHANNELS], measured[1::CHANNELS]
-    return identity.signed_ceilings(
-        [
-            ("limits.torque", legs, -1, torques["lower"]),
-            ("limits.torque", legs, 1, torques["upper"]),
-            ("limits.torque_rate", legs, 1, torques["speed"]),
-            ("limits.tracking_error", legs, 1, torques["tracking"]),
-            ("limits.position", legs, -1, angles["lower"]),
-            ("limits.position", legs, 1, angles["upper"]),
-            ("limits.velocity", legs, 1, angles["speed"]),
-            ("limits.command", legs, 1, commanded["upper"]),
-            ("limits.command_rate", legs, 1, commanded["rise"]),
-            ("learning.max_step", legs, 1, (policy.max_step / commanded["upper"]).round(12)),
-            ("learning.max_drift", legs, 1, (policy.max_drift / commanded["upper"]).round(12)),
-            ("limits.watchdog_s", [""], 1, [limits.rig.watchdog]),
-        ]
-    )

@@ -1,12 +1,8 @@
 """An experiment with its logbook and learner. The learner proposes, safety judges, and this commits."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
-
-from threadpoolctl import threadpool_limits
 
 from rtctl.config.experiment import load_experiment
 from rtctl.learn.belief import Belief
@@ -14,17 +10,16 @@ from rtctl.learn.learner import Learner
 from rtctl.learn.lesson import Lesson
 from rtctl.learn.observation import Observation, observe_ticks
 from rtctl.learn.vetting import vet_command
-from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.logbook.imported import is_imported
 from rtctl.logbook.segment import read_segment
 from rtctl.model.dynamics import Model
 from rtctl.model.parameters import to_mjcf, to_parameters
-from rtctl.people import Visit, require_owner
 from rtctl.plan.planner import Planned
 from rtctl.service import identity
-from rtctl.service.filing import file_away, unfiled
+from rtctl.service.base_study import BaseStudy
+from rtctl.service.binding import Binding
 from rtctl.service.participation import plan_for_participant
 from rtctl.service.trial_log import observe_imported
 from rtctl.service.warm_start import borrow_model
@@ -36,33 +31,17 @@ Approval = Callable[[Lesson], bool]
 MOTION_FAULTS = (Fault.HEAT, Fault.TRACKING, Fault.VELOCITY, Fault.WORKSPACE, Fault.POSITION, Fault.SINKING)
 
 
-class Study:
-    """Nothing is written until `open_for_writing`, so every refusal before it leaves no trace."""
+class Study(BaseStudy):
+    planned: Planned
 
     def __init__(self, experiment: Path, folder: Path) -> None:
-        self._path, self._folder, self._settings = experiment, folder, load_experiment(experiment)
-        self._resources = ExitStack()
-        self._tightenings: list[str] = []
-        self.book: Logbook | None = None
-        self.visit: Visit | None = None
-        if layout.exists(folder):
-            self.book = self._resources.enter_context(Logbook.open(folder, write=True))
-        else:
-            layout.require_room_for_new(folder)
-        self._resources.enter_context(threadpool_limits(1))  # idle BLAS threads spin, on the loop's core too
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._resources.close()
+        self._path, self._settings = experiment, load_experiment(experiment)
+        super().__init__(folder)
 
     def plan(self, warm_start: Path | None = None) -> Planned:
         """Also rehearses the command that would run next."""
-        person, protocol = self._settings.participant, self._settings.protocol
-        require_owner(self._folder, person)
-        if person is not None:
-            self.visit = self.visit or self._resources.enter_context(Visit(person, protocol, self._folder))
+        protocol = self._settings.protocol
+        self._enrol(self._settings.participant, protocol)
         planned, book = plan_for_participant(self._path, identity.as_begun(self.book, self._settings)), self.book
         model = None
         if book is not None:
@@ -79,20 +58,6 @@ class Study:
             if protocol and protocol.reference_every:
                 vet_command(self.learner.belief, planned.baseline)
         return planned
-
-    def open_for_writing(self) -> Logbook:
-        if self.visit:
-            self.visit.claim()
-        if self.book is None:
-            facts = {"warm_start": self._borrowed is not None, "learner": self.learner.state()}
-            self.book = self._resources.enter_context(identity.create_logbook(self._folder, self.planned, **facts))
-            with self.book.transaction():
-                self._store_model(self.book, self._borrowed, None)
-        if self._tightenings:
-            identity.amend(self.book, self.planned, self._tightenings)
-        for trial in file_away(self.book, unfiled(self.book)):
-            self.retreat_if_to_blame(trial)
-        return self.book
 
     def active_table(self) -> Matrix:
         return self.planned.baseline if self.book is None else self.book.command(self.book.latest().active)
@@ -154,6 +119,20 @@ class Study:
         self.planned = replace(self.planned, baseline=book.command(book.latest().baseline))
         self.learner = Learner(self.planned, book.fact("learner"))
         return self.planned
+
+    def _binding(self) -> Binding:
+        return identity.bind_trials(self.planned)
+
+    def _create(self) -> Logbook:
+        facts = {"warm_start": self._borrowed is not None, "learner": self.learner.state()}
+        book = self._resources.enter_context(self._binding().create(self._folder, **facts))
+        with book.transaction():
+            self._store_model(book, self._borrowed, None)
+        return book
+
+    def _recover(self, book: Logbook, found: list[Trial]) -> None:
+        for trial in found:
+            self.retreat_if_to_blame(trial)
 
     def _writable(self) -> Logbook:
         return self.book or self.open_for_writing()

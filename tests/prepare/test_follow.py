@@ -7,7 +7,7 @@ from rtctl.cli import main
 from rtctl.config.examples import example
 from rtctl.config.experiment import load_experiment
 from rtctl.plan.planner import plan_experiment
-from rtctl.service.identity import create_logbook
+from rtctl.service.identity import bind_trials
 from tests.rigs import write_experiment, write_motion
 
 ARM7, POSTURE = example("arm7/swing.toml"), [0, -0.1, 0, -1.9, 0, 1.9, 0]
@@ -141,7 +141,7 @@ def test_the_logbook_tells_how_a_reference_was_made_only_while_that_is_true(tmp_
     rtctl.follow(path, file, {"tool": None}, tmp_path / "out.csv", posture=[-0.4, 0.9])
     if spoiled:
         (tmp_path / spoiled).write_text("".join((tmp_path / spoiled).read_text().splitlines(True)[:-1]))
-    book = create_logbook(tmp_path / "book", plan_experiment(path, load_experiment(path)))
+    book = bind_trials(plan_experiment(path, load_experiment(path))).create(tmp_path / "book")
     with book:
         steps = book.fact("motion_steps")
     made = [] if spoiled else ["read", "map", "transform", "inverse_kinematics", "write"]

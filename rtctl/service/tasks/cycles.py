@@ -1,8 +1,6 @@
 """Continuous cycles: a wearable tracks a torque while the person walks, and learns from stride to stride."""
 
 import threading
-from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +9,13 @@ import numpy as np
 from rtctl.config.continuous import load_continuous
 from rtctl.continuous.planner import Gait, plan_gait
 from rtctl.control.circular import LONGEST
-from rtctl.logbook import folder as layout
-from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
-from rtctl.people import Visit, require_owner, require_protections
+from rtctl.people import require_protections
 from rtctl.service.arming import require_matching_device
 from rtctl.service.excitation import Excitation
-from rtctl.service.filing import file_away, unfiled
 from rtctl.service.rig import preview
-from rtctl.service.stride_book import StrideBook, create_stride_book, tightenings
 from rtctl.service.tasks.cycle_commissioning import commission_legs
+from rtctl.service.tasks.cycle_study import CycleStudy
 from rtctl.service.tasks.task import Task
 from rtctl.service.walk import Walk
 from rtctl_drivers.driver import Description
@@ -30,36 +25,13 @@ from rtctl_safety.modes import Event, Mode
 
 class Cycles(Task):
     holds_between_trials = False
-    planned: Gait
+    study: CycleStudy
 
-    def __init__(self, stack: ExitStack, experiment: Path, logbook: Path) -> None:
-        self._stack, self._path, self._folder, self._settings = stack, experiment, logbook, load_continuous(experiment)
-        self.book = stack.enter_context(Logbook.open(logbook, write=True)) if layout.exists(logbook) else None
-        if self.book is None:
-            layout.require_room_for_new(logbook)
-
-    def plan(self, warm_start: Path | None) -> None:
-        if warm_start is not None:
-            raise InputError(f"{self._path}: a continuous experiment fits no model, so it has no warm start")
-        person, protocol = self._settings.participant, self._settings.protocol
-        self.planned = _with_baseline(plan_gait(self._path, self._settings), self.book)
-        require_owner(self._folder, person)
-        self._amendments = tightenings(self.book, self.planned) if self.book else []
-        self.visit = None
-        if person:
-            self.visit = self._stack.enter_context(Visit(person, protocol, self._folder, continuous=True))
+    def __init__(self, experiment: Path, logbook: Path) -> None:
+        self.study = CycleStudy(experiment, logbook)
 
     def require_fit(self, device: Description, lockstep: bool) -> None:
-        _require_fit_to_wear(self.planned, device, lockstep)
-
-    def open_for_writing(self) -> Logbook:
-        if self.visit:
-            self.visit.claim()  # first, or a failure here would leave a logbook that no participant owns
-        self.book = self.book or self._stack.enter_context(create_stride_book(self._folder, self.planned))
-        file_away(self.book, unfiled(self.book))
-        self._strides = StrideBook(self.book, self.planned, self._amendments)
-        self.recover()
-        return self.book
+        _require_fit_to_wear(self.study.planned, device, lockstep)
 
     @classmethod
     def check(cls, experiment: Path) -> dict[str, Any]:
@@ -75,7 +47,7 @@ class Cycles(Task):
         }
 
     def describe_feedback(self) -> tuple[str, float | None, list[str]]:
-        model = self.planned.experiment.model
+        model = self.study.planned.experiment.model
         return ("torque feedback with an observer", model.delay_s, []) if model else ("torque feedback", None, [])
 
     @property
@@ -83,37 +55,31 @@ class Cycles(Task):
         return True
 
     def booked_s(self) -> float:
-        return LONGEST * self.planned.length
+        return LONGEST * self.study.planned.length
 
     def arm(self) -> None:
-        live, active = self._live, self._strides.active
+        live, active = self._live, self.study.strides.active
         if live.needs_commissioning and not live.commissioning:
-            commission_legs(self.planned, live)
+            commission_legs(self.study.planned, live)
         else:
-            live.perform(Event.ARM, self.planned.plan(self._strides.table(active), active, [], 0.0, 0))
+            live.perform(Event.ARM, self.study.planned.plan(self.study.strides.table(active), active, [], 0.0, 0))
             live.require_mode(Mode.HOLDING)
 
     def commission(self) -> dict[str, Any]:
-        found = commission_legs(self.planned, self._live)
+        found = commission_legs(self.study.planned, self._live)
         self._live.perform(Event.STOP)
         return found
 
     def advance(self, wanted: int, paused: threading.Event, excitation: Excitation | None) -> list[Trial]:
         if excitation:
-            raise InputError(f"{self.planned.path}: an excitation is for separate trials")
-        return Walk(self.planned, self._live, self._strides, self.visit, wanted, paused).walk()
+            raise InputError(f"{self.study.planned.path}: an excitation is for separate trials")
+        return Walk(self.study.planned, self._live, self.study.strides, self.study.visit, wanted, paused).walk()
 
     def follow(self, decision: Decision) -> None:
-        self.planned = _with_baseline(self.planned, self.book)
-        self._strides = StrideBook(self._live.book, self.planned, [])
+        self.study.follow_baseline(self._live.book)
 
     def recover(self) -> None:
-        self._strides.recover()
-
-
-def _with_baseline(gait: Gait, book: Logbook | None) -> Gait:
-    baseline = book.latest().baseline if book else 0
-    return replace(gait, promoted=book.command(baseline) if book and baseline else None)
+        self.study.strides.recover()
 
 
 def _require_fit_to_wear(gait: Gait, device: Description, lockstep: bool) -> None:

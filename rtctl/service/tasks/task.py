@@ -3,14 +3,12 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar
 
 from rtctl.learn.lesson import Lesson
-from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
-from rtctl.people import Visit
+from rtctl.service.base_study import BaseStudy
 from rtctl.service.excitation import Excitation
 from rtctl.service.live import Live
 from rtctl_drivers.driver import Description
@@ -20,24 +18,21 @@ Approval = Callable[[Lesson], bool]
 
 
 class Task(ABC):
-    """A session calls the first six methods in their order here, and writes nothing before `open_for_writing`."""
+    """A session calls the first five methods in their order here, and writes nothing before the last of them."""
 
     # If so, the rig stays armed between trials and through rests, and there is time to ask about an update.
     # If not, `advance` returns with the rig stopped, and a person is in it.
     holds_between_trials: ClassVar[bool]
     most_invalid_in_a_row: ClassVar[int | None] = None
-
-    planned: Any  # it has `path`, `experiment`, `limits` and `setup`
-    book: Logbook | None
-    visit: Visit | None
+    study: BaseStudy
 
     @abstractmethod
-    def __init__(self, stack: ExitStack, experiment: Path, logbook: Path) -> None:
-        """Read the experiment, and open the logbook if there is one. `stack` closes what is opened."""
+    def __init__(self, experiment: Path, logbook: Path) -> None:
+        """Open the study."""
 
-    @abstractmethod
     def plan(self, warm_start: Path | None) -> None:
         """The slow part, during which the rig's processes start."""
+        self.study.plan(warm_start)
 
     @abstractmethod
     def require_fit(self, device: Description, lockstep: bool) -> None:
@@ -45,10 +40,6 @@ class Task(ABC):
 
     def require_armable(self, tick: Record) -> None:  # noqa: B027
         """Raises InputError unless the rig can be armed as it stands."""
-
-    @abstractmethod
-    def open_for_writing(self) -> Logbook:
-        """Make the logbook, or recover what the last run left in it."""
 
     def attach(self, live: Live) -> None:
         self._live = live

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,8 @@ import numpy as np
 from rtctl.config.experiment import load_experiment
 from rtctl.learn.learner import Learner
 from rtctl.learn.vetting import vet_command
-from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.plan.homing import can_run_slowed
-from rtctl.plan.planner import Planned
 from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_arm
 from rtctl.service.excitation import Excitation, note_excitation, require_safe
 from rtctl.service.live import Live
@@ -33,33 +30,27 @@ LAST_START_HEAT = 0.75  # of the budget: the loop trips later, but in the middle
 
 class Trials(Task):
     holds_between_trials, most_invalid_in_a_row = True, 3
-    planned: Planned
+    study: Study
 
-    def __init__(self, stack: ExitStack, experiment: Path, logbook: Path) -> None:
-        self._study = stack.enter_context(Study(experiment, logbook))
+    def __init__(self, experiment: Path, logbook: Path) -> None:
+        self.study, self._must_run_slowed = Study(experiment, logbook), False
 
     def plan(self, warm_start: Path | None) -> None:
-        study = self._study
-        self.planned, self._must_run_slowed = study.plan(warm_start), False
-        self.book, self.visit = study.book, study.visit
-        with about(self.planned.path):
-            refuse_injection_on_hardware(self.planned)
+        super().plan(warm_start)
+        with about(self.study.planned.path):
+            refuse_injection_on_hardware(self.study.planned)
 
     def require_fit(self, device: Description, lockstep: bool) -> None:
-        require_fit_to_arm(self.planned, device, lockstep)
+        require_fit_to_arm(self.study.planned, device, lockstep)
 
     def require_armable(self, tick: Record) -> None:
-        first_move(self.planned, tick, self._study.active_table())
-
-    def open_for_writing(self) -> Logbook:
-        self.book = self._study.open_for_writing()
-        return self.book
+        first_move(self.study.planned, tick, self.study.active_table())
 
     def attach(self, live: Live) -> None:
         super().attach(live)
-        self._pilot = Pilot(self.planned, live)
-        is_new_to_hardware = not (live.simulated or live.book.fact("has_run_slowed"))
-        self._must_run_slowed = is_new_to_hardware and can_run_slowed(self.planned)
+        self._pilot = Pilot(self.study.planned, live)
+        is_new_to_hardware = not (live.simulated or live.book.facts.has_run_slowed)
+        self._must_run_slowed = is_new_to_hardware and can_run_slowed(self.study.planned)
 
     @classmethod
     def check(cls, experiment: Path) -> dict[str, Any]:
@@ -84,26 +75,26 @@ class Trials(Task):
         }
 
     def describe_feedback(self) -> tuple[str, float | None, list[str]]:
-        law = "TVLQR" if self.planned.experiment.mode == "torque" else "the robot's own position servo"
-        return law, self.planned.model.delay, ["rehearsal of the next command"]
+        law = "TVLQR" if self.study.planned.experiment.mode == "torque" else "the robot's own position servo"
+        return law, self.study.planned.model.delay, ["rehearsal of the next command"]
 
     @property
     def has_person(self) -> bool:
-        return self.visit is not None or self.planned.experiment.phase.source != "time"
+        return self.study.visit is not None or self.study.planned.experiment.phase.source != "time"
 
     @property
     def outcome_size(self) -> int:
-        outcome = self.planned.experiment.learning.outcome
+        outcome = self.study.planned.experiment.learning.outcome
         return len(outcome.target) if outcome else 0
 
     def booked_s(self) -> float:
-        return booked_s(self.planned, self._must_run_slowed)
+        return booked_s(self.study.planned, self._must_run_slowed)
 
     def arm(self) -> None:
-        self._pilot.arm(self._study.active_table())
+        self._pilot.arm(self.study.active_table())
 
     def commission(self) -> dict[str, Any]:
-        return self._pilot.commission(self._study.active_table())
+        return self._pilot.commission(self.study.active_table())
 
     def advance(self, wanted: int, paused: threading.Event, excitation: Excitation | None) -> list[Trial]:
         live, book, pilot = self._live, self._live.book, self._pilot
@@ -112,8 +103,8 @@ class Trials(Task):
         live.require_disk_space()
         latest, index = book.latest(), book.next_trial()
         if excitation:
-            require_safe(excitation, self._study.learner.belief, book, self.visit)
-        with counted(self.visit, book, self.booked_s()) as attempt:
+            require_safe(excitation, self.study.learner.belief, book, self.study.visit)
+        with counted(self.study.visit, book, self.booked_s()) as attempt:
             command = latest.baseline if attempt.uses_baseline else latest.active
             command = note_excitation(book, excitation) or command
             table = book.command(command)
@@ -122,25 +113,25 @@ class Trials(Task):
                 live.log.info("slowed run")
                 pilot.run_slowed()
                 with book.transaction():
-                    book.set_facts(has_run_slowed=True)
+                    book.facts.has_run_slowed = True
                 self._must_run_slowed = False
             live.log.info("trial started", index=index, command=command)
-            attempt.exposure_s = lasted_s(self.planned, slowed, pilot.run_trial(index, command, table))
+            attempt.exposure_s = lasted_s(self.study.planned, slowed, pilot.run_trial(index, command, table))
             (trial,) = live.file(live.commander.finished_files())
             attempt.valid = trial.valid
-        if decision := self._study.retreat_if_to_blame(trial):
+        if decision := self.study.retreat_if_to_blame(trial):
             live.log.info("decision", **vars(decision))
         live.require_mode(Mode.HOLDING)
         return [trial]
 
     def learn_from(self, trial: Trial, outcome: Sequence[float] | None, approve: Approval | None) -> Decision:
-        decision = self._study.learn_from(trial, outcome, approve)
+        decision = self.study.learn_from(trial, outcome, approve)
         self._live.log.info("decision", **vars(decision))
         return decision
 
     def follow(self, decision: Decision) -> None:
         if decision.kind == "promoted":
-            self.planned = self._study.follow_baseline()
+            self.study.follow_baseline()
 
     def park(self) -> None:
         self._pilot.park()
