@@ -82,6 +82,8 @@ class Ambush:
                 stack.enter_context(patch.object(owner, name, _through(spy, getattr(owner, name))))
             if self._moment == "cooling":
                 stack.enter_context(patch("rtctl.service.device_record.Cooling.left_s", lambda _: 60.0))
+            if self._moment == "stop test":  # or a quick participant would have passed it already
+                stack.enter_context(patch("rtctl.service.live.Live.awaits_stop_test", True))
             if self._moment == "console":
                 words = ["console", self._experiment, "--no-browser"]
                 threading.Thread(target=self._arm_at_the_console, daemon=True).start()

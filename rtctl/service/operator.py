@@ -17,7 +17,9 @@ class Operator:
         ask: Callable[[str], bool] | None = None,
         armed: bool = False,
         measure_outcome: Callable[[Trial], Sequence[float]] | None = None,
+        asked_in_simulation: bool = False,
     ) -> None:
+        self.asked_in_simulation = asked_in_simulation  # whether to arm again after a rest
         self.ask, self._armed, self._measure_outcome = ask, armed, measure_outcome
         self.paused = threading.Event()  # the trial or cycle under way is finished, and no other starts
         self.activity: str | None = None

@@ -115,8 +115,8 @@ class Session:
         return done
 
     def walk(self, cycles: int, may_resume: Callable[[], bool] | None = None) -> list[Trial]:
-        """`run`, for a wearable. After a rest, real hardware is armed again only if `may_resume` says so."""
-        return self.run(cycles, Operator((lambda _: may_resume()) if may_resume else None))
+        """`run`, for a wearable. After a rest, `may_resume` says whether to arm again. Real hardware needs it."""
+        return self.run(cycles, Operator(lambda _: may_resume(), asked_in_simulation=True) if may_resume else None)
 
     def arm(self) -> None:
         """Power the rig and move it to the start."""
@@ -196,12 +196,13 @@ class Session:
         if operator.paused.is_set():
             return False
         self._require_allowance()
-        if resumes and not self.device.simulated and operator.ask is None:
+        asks = resumes and (operator.asked_in_simulation or not self.device.simulated)
+        if asks and operator.ask is None:
             raise RunError("the participant rests, and only an operator arms the device again; start another run then")
         operator.activity = "resting"
         self._rest(operator.paused)
         operator.activity = "running"
-        if resumes and not self.device.simulated and not operator.agrees("The rest is over. Arm again?"):
+        if asks and not operator.agrees("The rest is over. Arm again?"):
             raise Stopped("the operator did not arm the device again")
         return not operator.paused.is_set()
 

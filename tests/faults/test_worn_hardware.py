@@ -99,9 +99,7 @@ def test_its_driver_gets_the_operators_reset(worn, tmp_path, monkeypatch):
     with pytest.raises(RunError, match="device reported"):
         rtctl.run(worn(), tmp_path / "book", 1, armed=True)
     assert "overcurrent" in rtctl.reset(tmp_path / "book") and tripped
-    with rtctl.WearableSession(worn(), tmp_path / "book") as session:
-        session.arm()
-    assert not tripped
+    assert rtctl.run(worn(), tmp_path / "book", 1, armed=True)[-1].valid and not tripped
 
 
 @pytest.mark.parametrize(
