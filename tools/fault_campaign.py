@@ -152,7 +152,7 @@ def inject_many(cases: Sequence[Case], count: int, seed: int) -> Iterator[Outcom
     for number in range(count):
         turn, kind = divmod(number, len(KINDS))
         choice = with_gains if KINDS[kind] == "unstable_gains" else cases
-        case = choice[random.integers(len(choice))]
+        case = choice[int(random.integers(len(choice)))]
         yield inject_one(case, KINDS[kind], MOMENTS[turn % len(MOMENTS)], seed * 10**6 + number)
 
 
