@@ -67,7 +67,7 @@ class Judge:
     def shakes(self, torques: Table) -> int:
         """How often the worst motor went from half its strength one way to half the other way."""
         sides = np.sign(torques) * (np.abs(torques) > 0.5 * self.strengths) * self.is_torque
-        return max(np.count_nonzero(np.diff(side[side != 0])) for side in sides.T)
+        return max(int(np.count_nonzero(np.diff(side[side != 0]))) for side in sides.T)
 
     def tool(self, positions: Table) -> Table:
         data = mujoco.MjData(self.plant)
