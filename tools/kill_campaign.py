@@ -50,7 +50,7 @@ class Chain:
 
     def __init__(self, folder: Path, lockstep: bool) -> None:
         keys: dict[str, Any] = {"driver.kind": "witness" if lockstep else "bench", "limits.continuous_torque": 19}
-        keys["limits.tracking_error"] = 0.5
+        keys |= {"limits.tracking_error": 0.5, "learning.ask_before_update": False}
         self.experiment = write_experiment(folder, keys)
         self.folder, self.logbook, self.lockstep = folder, folder / "logbook", lockstep
         self.slowest_orphan_s = 0.0
