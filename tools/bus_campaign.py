@@ -1,4 +1,4 @@
-"""Runs the CAN, Dynamixel and Feetech examples through `rtctl run`, in real time, against their emulators.
+"""Runs the CAN, Dynamixel, Feetech and ROS 2 examples through `rtctl run`, in real time, against their emulators.
 
     python -m tools.bus_campaign can check commission learn
     python -m tools.bus_campaign current cut unplug corrupt kill-loop kill-driver
@@ -14,18 +14,26 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import psutil
 
 import rtctl
-from tools.emulators import examples, feetech
+from tools.emulators import examples, feetech, ros2
 from tools.emulators.examples import EXAMPLES, garble
 
 TRIALS, SWINGING_RAD_S, AT_REST_RAD_S, WATCH_S = 6, 1.5, 0.1, 1.0
-BLOWS = ("cut", "unplug", "corrupt", "kill-loop", "kill-driver", "kill-all")
-Emulator = examples.Emulator | feetech.Arm
+MODULES = {"kill-loop": "rtctl.loop", "kill-driver": "rtctl_drivers", "kill-bridge": "rtctl_drivers.devices.ros2"}
+BLOWS = ("cut", "unplug", "corrupt", "kill-all", *MODULES)
+Emulator = examples.Emulator | feetech.Arm | ros2.Robot
+RIGS: dict[str, Callable[..., tuple[Path, Emulator]]] = {
+    **{example: functools.partial(examples.emulate, example) for example in EXAMPLES},
+    "so101": feetech.emulate,
+    "ros2-position": functools.partial(ros2.emulate, "position"),
+    "ros2-effort": functools.partial(ros2.emulate, "effort"),
+}
 
 
 def start(*words: object) -> subprocess.Popen[str]:
@@ -56,16 +64,18 @@ def passes(*words: object) -> bool:
 def strike(blow: str, emulator: Emulator, service: int) -> None:
     if blow == "cut":
         emulator.cut_cable()
-    elif blow == "unplug":
-        emulator.pull_adapter()
-    elif blow == "corrupt":
-        emulator.spoil = garble
     elif blow == "kill-all":
         for process in (*psutil.Process(service).children(), psutil.Process(service)):
             process.kill()
+    elif blow in MODULES:
+        children = psutil.Process(service).children(recursive=True)
+        next(child for child in children if child.cmdline()[-1] == MODULES[blow]).kill()
+    elif isinstance(emulator, ros2.Robot):
+        raise SystemExit(f"{blow} needs a serial line")
+    elif blow == "unplug":
+        emulator.pull_adapter()
     else:
-        module = "rtctl.loop" if blow == "kill-loop" else "rtctl_drivers"
-        next(child for child in psutil.Process(service).children() if child.cmdline()[-1] == module).kill()
+        emulator.spoil = garble
 
 
 def survive(blow: str, experiment: Path, emulator: Emulator, holds: bool) -> bool:
@@ -80,7 +90,7 @@ def survive(blow: str, experiment: Path, emulator: Emulator, holds: bool) -> boo
     began, pose, rows = emulator.clock(), emulator.data.qpos[0], []
     while (now := emulator.clock() - began) < WATCH_S or run.poll() is None:
         emulator.catch_up()
-        pushing = max(abs(actuator.applied) for actuator in emulator.actuators.values())
+        pushing = np.abs(emulator.data.qfrc_applied).max()
         rows.append((now, pushing, emulator.data.qpos[0] - pose, emulator.data.qvel[0]))
         time.sleep(0.002)
     times, torques, travel, speeds = np.array(rows).T
@@ -102,14 +112,13 @@ def survive(blow: str, experiment: Path, emulator: Emulator, holds: bool) -> boo
 def run_case(example: str, case: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RTCTL_DEVICES"] = str(Path(folder, "devices"))
-        emulate = feetech.emulate if example == "so101" else functools.partial(examples.emulate, example)
-        experiment, emulator = emulate(Path(folder), {"learning.ask_before_update": False})
+        experiment, emulator = RIGS[example](Path(folder), {"learning.ask_before_update": False})
         with emulator:
             with contextlib.suppress(PermissionError):  # a real device does not wait for this computer's scheduler
                 for thread in (0, emulator.thread_id):  # both, as they share the interpreter's lock
                     os.sched_setscheduler(thread, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(50))
             if case in BLOWS:
-                return survive(case, experiment, emulator, holds=example in ("position", "so101"))
+                return survive(case, experiment, emulator, holds=example not in ("can", "current"))
             if case == "commission":
                 return passes(case, experiment, "--logbook", Path(folder, "book"))
             return learn(experiment) if case == "learn" else passes("driver", "check", experiment)
@@ -117,9 +126,13 @@ def run_case(example: str, case: str) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("example", choices=[*EXAMPLES, "so101"])
+    parser.add_argument("example", choices=RIGS)
     parser.add_argument("cases", nargs="+", choices=("learn", "check", "commission", *BLOWS))
     chosen, results = parser.parse_args(), []
+    if chosen.example.startswith("ros2") and not ros2.is_isolated():
+        if reason := ros2.why_not():
+            parser.error(reason)
+        return subprocess.call(ros2.isolated(*sys.orig_argv, as_root=os.geteuid() == 0))
     for case in chosen.cases:
         results.append(run_case(chosen.example, case))
         print(chosen.example, case, "passed" if results[-1] else "FAILED", flush=True)
