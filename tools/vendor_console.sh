@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Copies the releases that package-lock.json pins into the console, minified, with only the parts that it uses.
 set -euo pipefail
-cd "$(dirname "$0")/.."
-vendor=rtctl/console/static/vendor
+cd "$(dirname "$0")/frontend"
+vendor=../../rtctl/console/static/vendor
 three="BoxGeometry, BufferAttribute, BufferGeometry, Box3, CapsuleGeometry, Color, CylinderGeometry, DirectionalLight,
     GridHelper, Group, HemisphereLight, Mesh, MeshLambertMaterial, PerspectiveCamera, Scene, Sphere, SphereGeometry,
     Vector3, WebGLRenderer"
