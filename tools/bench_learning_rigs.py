@@ -13,11 +13,11 @@ import numpy as np
 import rtctl
 from rtctl.config.experiment import load_experiment
 from rtctl.control.plan import Stage
+from rtctl.learn.adaptive import Adaptive
 from rtctl.learn.belief import Belief
-from rtctl.learn.correction import Change, Correction
+from rtctl.learn.correction import Correction, Move
 from rtctl.learn.law import LAWS, Step
 from rtctl.learn.observation import observe_ticks
-from rtctl.learn.optimal import Adaptive
 from rtctl.learn.simple import PdType
 from rtctl.learn.weights import Weights
 from rtctl.plan.planner import plan_experiment
@@ -40,10 +40,10 @@ class Campaign(NamedTuple):
 class Clipping(Adaptive):
     """The default law, but for a step that is solved without its bounds and then cut to them."""
 
-    def solve(self, correction: Correction, table: Matrix, errors: Matrix, spent: Matrix, step: Step) -> Change:
+    def solve(self, correction: Correction, table: Matrix, goal: Matrix, step: Step) -> Move:
         far = np.full_like(table, 1e6)
         wide = step.bounds._replace(lower=-far, upper=far, fall=far[1:], rise=far[1:])
-        return correction.solve(table, errors, spent, wide)
+        return correction.solve(table, goal, wide)
 
 
 LAWS["clipping"] = Clipping
@@ -108,9 +108,7 @@ def bare_pd_errors(experiment: Path, seed: int) -> Iterator[float]:
         errors = motion["sample"]["truth"]["positions"]["value"] - motion["command"]["targets"]["value"]
         yield float(np.sqrt(np.mean(errors**2)))
         seen, bounds = observe_ticks(planned, ticks), planned.gate.bounds(table)
-        table = PdType().propose(
-            Step(belief, weights, table, seen, seen.errors, seen.start, bounds, bandwidth, 1, False)
-        )
+        table = PdType().propose(Step(belief, weights, table, seen, seen.errors, seen.start, bounds, bandwidth))
 
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

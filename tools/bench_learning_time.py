@@ -47,7 +47,7 @@ def cost_excess(folder: Path) -> float:
     planned = plan_experiment(path, load_experiment(path))
     cycle, table, loop = planned.cycle, planned.baseline, Belief(planned, planned.model).closed_loop
     correction = Correction(loop, Weights(planned), cycle.step, DENSE_BANDWIDTH_RAD_S, DENSE_BANDWIDTH_RAD_S)
-    linear = correction.linear_cost(0.005 * cycle.motion.accelerations, 0 * table)
+    linear = correction.linear_cost(0.005 * cycle.motion.accelerations)
     bounds = correction.knot_bounds(table, planned.gate.bounds(table))
     ours, dense = correction.solver.solve(linear, *bounds), DenseProblem(correction.solver.stages, linear)
     if not ours.iterations:

@@ -6,8 +6,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import rtctl
-from rtctl.cli.output import TRIAL_HEADER, print_json, trial_line
+from rtctl.cli.output import print_json
 from rtctl.cli.reading import AS_IT_SAYS, Reading
+from rtctl.cli.trial_lines import TRIAL_HEADER, TrialLines
 
 
 def export_command(experiment: Path, *, logbook: Path, out: Path, warm_start: Path | None = None) -> None:
@@ -64,12 +65,12 @@ def import_trial(
     if json:
         print_json(dict(zip(("trial", "decision"), found, strict=True)))
     else:
-        print(TRIAL_HEADER, trial_line(*found), sep="\n")
+        print(TRIAL_HEADER, TrialLines(rtctl.status(logbook)["error_unit"]).of(*found), sep="\n")
     return 0 if trial.valid else 1
 
 
 def export_policy(logbook: Path, *, out: Path, command: int | None = None) -> None:
-    """Write the reference, the gains and the active command (or --command) as NPZ."""
+    """Write the reference, the gains and the best command that has run (or --command) as NPZ."""
     print(f"the policy of command {rtctl.export_policy(logbook, out, command)} is in {out}")
 
 

@@ -4,7 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 import rtctl
-from rtctl.cli.output import TRIAL_HEADER, print_json, trial_line
+from rtctl.cli.output import print_json
+from rtctl.cli.trial_lines import TRIAL_HEADER, TrialLines
 
 
 def status(logbook: Path, *, json: bool = False) -> None:
@@ -14,14 +15,10 @@ def status(logbook: Path, *, json: bool = False) -> None:
         print_json(found)
         return
     decisions = {decision["trial"]: decision for decision in found["decisions"]}
-    print(
-        TRIAL_HEADER,
-        *(trial_line(trial, decisions.get(trial["index"])) for trial in found["trials"]),
-        sep="\n",
-    )
-    for model in found["models"][-1:]:
-        print(f"model: {model['name']}; {model['text']}")
-    print(f"baseline: command {found['baseline_command']}; next to run: command {found['active_command']}")
+    lines = TrialLines(found["error_unit"])
+    print(TRIAL_HEADER, *(lines.of(trial, decisions.get(trial["index"])) for trial in found["trials"]), sep="\n")
+    best = "" if found["best_command"] is None else f"best: command {found['best_command']}; "
+    print(f"baseline: command {found['baseline_command']}; {best}next to run: command {found['active_command']}")
     if found["latched_fault"]:
         print(f"latched fault: {found['latched_fault']}")
 

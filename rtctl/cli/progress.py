@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rich.prompt import Confirm
 
-from rtctl.cli.output import TRIAL_HEADER, trial_line
 from rtctl.cli.terminal import printable, spinner_console
+from rtctl.cli.trial_lines import TRIAL_HEADER, TrialLines
 
 if TYPE_CHECKING:
     from rtctl.logbook.entries import Trial
@@ -17,7 +17,7 @@ class Progress:
     def __init__(self, lines_to_stderr: bool) -> None:
         self._console = spinner_console()
         self._status = self._console.status("planning, and compiling if this is the first run")
-        self._to_stderr = lines_to_stderr
+        self._to_stderr, self._lines = lines_to_stderr, TrialLines("")
         self._trial: dict[str, Any] | None = None
 
     def __enter__(self) -> Self:
@@ -35,6 +35,7 @@ class Progress:
                 self._say(f"{rig}, in {'lockstep' if event['lockstep'] else 'real time'}")
                 if event["refused"]:
                     self._say(f"running without {', '.join(event['refused'])}; see `rtctl doctor`")
+                self._lines = TrialLines(event["error_unit"])
                 self._say(TRIAL_HEADER)
             case "stop test":
                 self._console.print("Ask the participant to press their stop once, and to release it.")
@@ -93,7 +94,7 @@ class Progress:
 
     def _finish_line(self, decision: dict[str, Any] | None) -> None:
         if self._trial is not None:
-            self._say(trial_line(self._trial, decision))
+            self._say(self._lines.of(self._trial, decision))
         self._trial = None
 
     def _say(self, line: str) -> None:

@@ -15,8 +15,8 @@ from rtctl.continuous.planner import Gait
 from rtctl.continuous.strides import Stride
 from rtctl.learn.filters import lowpass_gain
 from rtctl.learn.lesson import Lesson
-from rtctl.learn.progress import next_gain
 from rtctl.learn.projection import project
+from rtctl.learn.step_size import next_gain
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.gate import Rehearsal
 

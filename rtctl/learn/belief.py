@@ -6,6 +6,7 @@ import numpy as np
 
 from rtctl.learn.closed_loop import ClosedLoop
 from rtctl.learn.filters import resample
+from rtctl.learn.observation import Observation
 from rtctl.learn.projection import project
 from rtctl.model.doubts import doubted_models
 from rtctl.model.dynamics import Model
@@ -39,6 +40,27 @@ class Belief:
         return ClosedLoop.of(self.planned, self.model, POSES)
 
     @cached_property
+    def feedback_bandwidth(self) -> float:
+        """In rad/s."""
+        return self.survey.bandwidth()
+
+    @cached_property
+    def unstable_on(self) -> Model | None:
+        """A model of the set on which the feedback is unstable.
+
+        With fewer motors than joints a frozen pose in mid-swing says nothing, so only the ends are judged.
+        """
+        for model in self.models if self.planned.experiment.mode == "torque" else ():
+            loop = self.survey if model is self.model else ClosedLoop.of(self.planned, model, POSES)
+            if max(map(loop.growth_rate, range(len(loop.a)) if self.planned.returns else (0, -1))) > 1e-6:
+                return model
+        return None
+
+    @property
+    def is_stable(self) -> bool:
+        return self.unstable_on is None
+
+    @cached_property
     def command(self) -> Matrix:
         """What the model needs to follow the reference. An unfitted one has only the baseline to offer."""
         return self._needs[self.model.name] if self.is_fitted else self.planned.baseline
@@ -68,6 +90,14 @@ class Belief:
             self._rehearsed[key] = self._rehearser(model).play(table, start or perfect, usual)
         return self._rehearsed[key]
 
+    def as_run(self, table: Matrix, seen: Observation) -> Rehearsal:
+        """The trial on the model, from its real start and with the feedback that really acted."""
+        return self.rehearse(table + seen.other_feedback, seen.start)
+
+    def circumstances(self, table: Matrix, seen: Observation) -> Matrix:
+        """How far the trial's start, and feedback other than the planned, have moved the rig."""
+        return (self.as_run(table, seen).positions - self.rehearse(table).positions) * seen.trust[:, None]
+
     def _rehearser(self, model: Model) -> Rehearser:
         if model.name not in self._rehearsers:
             strength = model.physics.body_mass.sum() / self.model.physics.body_mass.sum()
@@ -76,4 +106,6 @@ class Belief:
 
     def rehearse_on(self, neighbour: Model, table: Matrix) -> Rehearsal:
         """A neighbour gets what it needs more, and motors to match, so it sticks and saturates where the rig does."""
+        if neighbour is self.model:
+            return self.rehearse(table)
         return self.rehearse(table + (self._needs[neighbour.name] - self._needs[self.model.name]), model=neighbour)

@@ -1,15 +1,21 @@
 """How the rig under its feedback answers a small change of the feedforward, delay and lag included."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.interpolate import CubicSpline
 
+from rtctl.learn.riccati import simulate
 from rtctl.model.dynamics import Model
 from rtctl.plan.gains import at_knots, discretise
 from rtctl.plan.planner import Planned
 from rtctl_safety.compiled import Matrix, Vector
 
 KNOT_S = 0.02
+KNOTS_PER_RADIAN = 0.7  # of the bandwidth: over four knots to a period
+MIN_KNOTS = 40
 TARGET_EFFORT = 0.25  # a step then removes 94 % of a slow error
 MAX_KNOT_ENTRIES = 3e7  # bounds the memory of a long motion with many joints
 
@@ -61,14 +67,14 @@ class ClosedLoop:
         stiffness = (self.a - self.b @ self.gains)[:, self.joints :, : self.joints]
         return float(np.exp(np.median(np.linalg.slogdet(stiffness)[1]) / (2 * self.joints)))
 
-    def effort(self, boldness: float) -> Matrix:
-        """What a change of command is measured by, at each knot: the acceleration that it causes, over boldness².
+    def effort(self, cutoff: float) -> Matrix:
+        """What a change of command is measured by, at each knot: the acceleration that it causes, over cutoff².
 
         A stiff servo would make that forbid even slow changes, so a position target is measured by its size.
         """
         if not self.servoed:
-            return self.acceleration / boldness**2
-        size = min((self.bandwidth() / boldness) ** 2, TARGET_EFFORT)
+            return self.acceleration / cutoff**2
+        size = min((self.bandwidth() / cutoff) ** 2, TARGET_EFFORT)
         return np.tile(size * np.eye(self.joints, self.b.shape[2]), (len(self.a), 1, 1))
 
     def response(self, frequencies: Vector) -> Matrix:
@@ -79,6 +85,22 @@ class ClosedLoop:
         loop = s * np.eye(2 * self.joints) - self.a[:, None] + reaching @ (self.gains[:, None] * sensed)
         return np.linalg.solve(loop, reaching)[:, :, : self.joints]
 
+    def knots(self, rows: int, step: float, bandwidth: float) -> tuple[int, Vector, NDArray[np.int64]]:
+        """For a change of command up to `bandwidth`: the rows between knots, each knot's row, and its transition."""
+        stride = max(1, min(round(1 / (KNOTS_PER_RADIAN * bandwidth * step)), rows // MIN_KNOTS))
+        knots = np.arange(1, math.ceil((rows - 1) / stride) + 1) * stride
+        nearest = np.rint(((knots - stride / 2) * step + self.delay) / self.step)
+        return stride, knots, np.minimum(nearest, len(self.a) - 1).astype(np.int64)
+
+    def move(self, change: Matrix, step: float, bandwidth: float) -> Matrix:
+        """The change of position that a `change` of command causes, up to `bandwidth`."""
+        stride, knots, nearest = self.knots(len(change), step, bandwidth)
+        at_knots = change[np.minimum(knots, len(change) - 1)]
+        changes = np.diff(at_knots, axis=0, prepend=0 * change[:1])
+        positions = simulate(self.transitions(stride * step), nearest, changes)[:, : self.joints]
+        felt_at = knots * step + self.delay
+        return CubicSpline(felt_at, positions)(np.clip(np.arange(len(change)) * step, felt_at[0], felt_at[-1]))
+
     def transitions(self, step: float) -> Matrix:
         """[A B] over `step`, for the state (position, velocity, lagged command, command) and the command's change.
 
@@ -86,7 +108,6 @@ class ClosedLoop:
         which needs no further states and is accurate wherever the feedback still matters.
         """
         if step not in self._transitions:
-            self._transitions.clear()
             self._transitions[step] = self._discretised(step)
         return self._transitions[step]
 

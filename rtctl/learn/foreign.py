@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize_scalar
+from scipy.signal import lfilter
 
 from rtctl.learn.filters import lowpass, resample
 from rtctl.learn.observation import STILL_S, Observation, observe
@@ -10,7 +11,10 @@ from rtctl.simulation.rehearsal import Start
 from rtctl_safety.compiled import Matrix, Vector
 
 LATENESS_S = (0.0, 0.1)  # of a measured torque after its row of the command
-SMOOTHING_RAD_S = 100.0
+COMMAND_BAND_RAD_S, TORQUE_BAND_RAD_S = 500.0, 100.0  # a measured torque is noisy, and has the drive's lag in it
+LAG_CORNERS = (0.03, 1.5, 6)  # the lowest and highest, as shares of that band, and how many
+PID_TERMS = 4  # with the planned feedback
+UNLIKELY = 0.1
 UNSEEN = 1e-4  # a blend of terms that is this weak is left at the planned feedback
 
 
@@ -21,23 +25,37 @@ def observe_log(planned: Planned, table: Matrix, times: Vector, errors: Matrix, 
 
 
 class OwnDrive:
-    """Explains each joint's effort, some time later, as the feedforward plus a blend of PD and the planned feedback.
+    """Explains each joint's effort, some time later, as the feedforward plus linear feedback of that joint's error.
 
-    It is found from a trial with large errors. In a good one, any flaw of the log would pass for feedback.
+    Feedback is a blend of the planned one, PID terms and the error through a ladder of lags, which together can take
+    the shape of a lead, a notch or a low-pass. `trials` are pairs of a command and its observation. One should have
+    large errors, which show the feedback. One with small errors shows the log's flaws, which might pass for it.
     """
 
-    def __init__(self, planned: Planned, table: Matrix, seen: Observation, torque_measured: bool) -> None:
-        self._planned, cycle, trust = planned, planned.cycle, seen.trust[:, None]
-        table, efforts, feedback = self._smooth(table), self._smooth(seen.commands), self._feedback_terms(seen)
-        # These take up a torque sensor's scale and offset, and the lag of the drive's position and velocity.
-        flaws = table, np.ones_like(table), *(self._smooth(part[:, planned.model.driven]) for part in cycle.motion[1:])
-        terms = np.concatenate([feedback, np.stack(flaws, axis=2).swapaxes(0, 1)], axis=2) * trust
+    def __init__(self, planned: Planned, trials: list[tuple[Matrix, Observation]], torque_measured: bool) -> None:
+        self._planned, cycle = planned, planned.cycle
+        self._band = min(TORQUE_BAND_RAD_S if torque_measured else COMMAND_BAND_RAD_S, 0.5 / cycle.step)
+        trust = np.concatenate([seen.trust for _, seen in trials])
+        feedback = np.concatenate([self._feedback_terms(seen) for _, seen in trials], axis=1)
+        tables, efforts = zip(
+            *((self._smooth(table), self._smooth(seen.commands)) for table, seen in trials), strict=True
+        )
+        table = np.vstack(tables)
+        # These take up a torque sensor's scale, the lag of the drive's position and velocity, and each trial's offset.
+        motion = (np.tile(self._smooth(part[:, planned.model.driven]), (len(trials), 1)) for part in cycle.motion[1:])
+        offsets = (np.repeat(one, len(cycle.times))[:, None] + 0 * table for one in np.eye(len(trials)))
+        flaws = np.stack([table, *motion, *offsets], axis=2).swapaxes(0, 1)
+        terms = np.concatenate([feedback, flaws], axis=2) * trust[:, None]
         sizes = np.linalg.norm(terms, axis=1, keepdims=True) + 1e-300
-        solver = np.linalg.pinv(terms / sizes, UNSEEN) / sizes.swapaxes(1, 2)
+        # Terms can stand in for each other. Then the fit prefers PID to the ladder, and feedback to flaws.
+        likely = np.concatenate([np.ones(PID_TERMS), np.full(terms.shape[2] - PID_TERMS, UNLIKELY)]) / sizes
+        scaled = terms * likely
+        gram = scaled.swapaxes(1, 2) @ scaled + UNSEEN**2 * np.eye(terms.shape[2])
+        solver = likely.swapaxes(1, 2) * np.linalg.solve(gram, scaled.swapaxes(1, 2))
 
         def unexplained(lateness: float) -> Matrix:
-            added = resample(cycle.times, efforts, cycle.times + lateness) - table
-            return ((added - feedback[..., 0].T) * trust).T
+            added = np.vstack([resample(cycle.times, one, cycle.times + lateness) for one in efforts]) - table
+            return (added.T - feedback[..., 0]) * trust
 
         def misfit(lateness: float) -> float:
             left = unexplained(lateness) - np.matvec(terms, np.matvec(solver, unexplained(lateness)))
@@ -57,12 +75,14 @@ class OwnDrive:
         )
 
     def _feedback_terms(self, seen: Observation) -> Matrix:
-        """Commands by rows by (the planned feedback, the joint's error, its rate)."""
-        cycle, driven, errors = self._planned.cycle, self._planned.model.driven, self._smooth(seen.errors)
+        """Commands by rows by terms, of which the first is the planned feedback."""
+        cycle, errors = self._planned.cycle, self._smooth(seen.errors)
         rates = np.gradient(errors, cycle.step, axis=0)
         planned = np.matvec(cycle.gains[cycle.gain_rows], np.hstack([errors, rates]))
-        return np.stack([planned, errors[:, driven], rates[:, driven]], axis=2).swapaxes(0, 1)
+        own, rate = errors[:, self._planned.model.driven], rates[:, self._planned.model.driven]
+        kept = np.exp(-cycle.step * self._band * np.geomspace(*LAG_CORNERS))
+        lagged = (own[:1] + lfilter([1 - one], [1, -one], own - own[:1], axis=0) for one in kept)
+        return np.stack([planned, own, rate, np.cumsum(own, axis=0), *lagged], axis=2).swapaxes(0, 1)
 
     def _smooth(self, values: Matrix) -> Matrix:
-        step = self._planned.cycle.step
-        return lowpass(values, min(SMOOTHING_RAD_S, 0.5 / step), step)
+        return lowpass(values, self._band, self._planned.cycle.step)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from importlib.metadata import entry_points
+from typing import Any
 
 from rtctl.learn.belief import Belief
 from rtctl.learn.observation import Observation
@@ -10,7 +11,7 @@ from rtctl.learn.weights import Weights
 from rtctl.simulation.rehearsal import Start
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
-from rtctl_safety.gate import Bounds, Rehearsal
+from rtctl_safety.gate import Bounds
 
 
 @dataclass(frozen=True)
@@ -20,23 +21,38 @@ class Step:
     belief: Belief
     weights: Weights
     parent: Matrix  # the command that ran
-    seen: Observation
+    seen: Observation  # the mean of its trials in a row
     errors: Matrix  # what to remove: aim minus position, and zero where the trial is not trusted
     next_start: Start
     bounds: Bounds
     bandwidth: float  # rad/s
-    gain: float  # the share of the error to remove
-    far_from_floor: bool
+    gain: float = 1.0  # the share of the law's usual step to take
+    repeats: int = 1  # of the parent, in `seen`
     restored: Matrix | None = None  # after a rollback, what it holds above the bandwidth is to be kept
 
     @property
-    def as_run(self) -> Rehearsal:
-        """The trial on the model, from its real start and with the feedback that really acted."""
-        return self.belief.rehearse(self.parent + self.seen.other_feedback, self.seen.start)
+    def command_errors(self) -> Matrix:
+        """The errors that the parent would leave from a perfect start, under the planned feedback."""
+        return self.errors + self.belief.circumstances(self.parent, self.seen)
+
+
+@dataclass(frozen=True)
+class Change:
+    """From the trials of one command to the next trial, which may have run the same command."""
+
+    belief: Belief
+    bandwidth: float
+    before: Matrix
+    after: Matrix
+    moved: Matrix  # by the change of command, or by noise alone: the start and other feedback are allowed for
+    trust: Vector
 
 
 class Law(ABC):
-    adapts = False  # whether the model is refitted, and the gain shrinks near the noise floor
+    adapts = False  # whether the model is refitted, and the law finds for itself which frequencies it can learn
+
+    def __init__(self) -> None:
+        self.state: dict[str, Any] = {}  # numbers, arrays, lists and dicts; the logbook keeps it between runs
 
     @abstractmethod
     def bandwidth(self, belief: Belief) -> float:
@@ -45,6 +61,13 @@ class Law(ABC):
     @abstractmethod
     def propose(self, step: Step) -> Matrix | None:
         """The next command, or None to keep the present one."""
+
+    def observe(self, change: Change) -> None:  # noqa: B027 (most laws have no use for it)
+        """Called after each trial that can be compared with the one before."""
+
+    def expected_move(self, step: Step, rehearsed: Matrix) -> Matrix:
+        """How the rig will answer a change of command that moves a rehearsal by `rehearsed`."""
+        return rehearsed
 
     def gain_by_frequency(
         self, belief: Belief, response: Matrix, frequencies: Vector, bandwidth: float

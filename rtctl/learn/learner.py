@@ -1,65 +1,65 @@
 """Decides what follows a trial: an update that the gate has passed, the same command again, or a rollback."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rtctl.learn.belief import Belief
+from rtctl.learn.caution import Caution
 from rtctl.learn.contraction import contraction
-from rtctl.learn.filters import lowpass, median_frequency
-from rtctl.learn.law import Step, find_law
+from rtctl.learn.filters import median_frequency
+from rtctl.learn.law import Change, Step, find_law
 from rtctl.learn.lesson import Lesson
-from rtctl.learn.modeller import Modeller
+from rtctl.learn.modeller import Modeller, Stored, stored_fits
 from rtctl.learn.observation import Observation, next_start
 from rtctl.learn.outcome import Aim, Aimer
-from rtctl.learn.progress import Finding, Progress
+from rtctl.learn.progress import LEAST_GAIN, Finding, Progress
+from rtctl.learn.repeats import Repeats
+from rtctl.learn.scoring import Scorer
+from rtctl.learn.standing import standing
 from rtctl.learn.update import gated_update, step_bounds
-from rtctl.learn.weights import Weights
-from rtctl.model.dynamics import Model
+from rtctl.learn.vetting import vet_command
 from rtctl.plan.planner import Planned
-from rtctl_safety.compiled import Matrix
+from rtctl_safety.compiled import Matrix, Vector
+from rtctl_safety.errors import InputError
 
 Tables = Callable[[int], Matrix]  # by the command's id
-NARROWING = 0.6
+REFITS = 3  # after the start and after any change: later trials repeat the same motion and add nothing
 MIN_TRUST = 0.3  # the share of a trial that must be free of gaps
-JUDGED_BANDWIDTHS = 15.0  # of the feedback's; sensor noise above this says nothing about the command
-REACH_CUT, REACH_GROWTH = 0.5, 1.25  # after a fault, and after each update since
+UPSET = 3.0  # times the error so far
 
 
 @dataclass
 class _Memory:
     expected: int | None = None  # the command that the next trial should run
-    ceiling: float = math.inf  # on the bandwidth, after harm
-    ceiling_before: float = math.inf
+    predicted: float | None = None  # its error
     restored: int | None = None  # by the last rollback
-    reach: float = 1.0  # the share of the trust region that a step may take
-    reported_for: str = ""  # the model and bandwidth of the last contraction margin
+    refusal: str | None = None  # why the last update came to nothing
+    last_aside: float = math.inf  # the size of the error outside the motion
+    earlier_best: tuple[float, int | None] = (math.inf, None)  # error and command, before the operator chose another
 
 
 class Learner:
-    def __init__(self, planned: Planned, state: dict[str, Any] | None = None, model: Model | None = None) -> None:
+    def __init__(self, planned: Planned, state: dict[str, Any] | None = None, fit: Stored | None = None) -> None:
+        """`fit` is the model of a warm start."""
         state = state or {}
-        self._planned, self._period = planned, planned.cycle.step
-        self._law, self._weights = find_law(planned.experiment.learning.law), Weights(planned)
-        self._memory, self._progress = _Memory(**state.get("memory", {})), Progress(**state.get("progress", {}))
+        self._planned, self._law = planned, find_law(planned.experiment.learning.law)
+        self._law.state = state.get("law", {})
+        self._memory, self._caution = _Memory(**state.get("recall", {})), Caution(**state.get("caution", {}))
+        self._progress, self._repeats = Progress(**state.get("record", {})), Repeats(**state.get("repeats", {}))
         self._aimer = Aimer(planned, Aim(**state.get("aim", {})))
-        self._modeller = Modeller(planned, **state.get("modeller", {}))
-        if model:
-            self._modeller.adopt(model)
-        self._fastest = math.tau / (8 * self._period)
-        self._judged_band = min(JUDGED_BANDWIDTHS * Belief(planned, planned.model).survey.bandwidth(), self._fastest)
+        self._modeller = Modeller(planned, [fit] if fit else stored_fits(state))
+        self._scorer = Scorer(planned, self._modeller.nominal.feedback_bandwidth, self._aimer)
 
     def state(self) -> dict[str, Any]:
         """All that a resumed learner needs to go on exactly as this one would."""
-        return {
-            "memory": asdict(self._memory),
-            "progress": asdict(self._progress),
-            "aim": asdict(self._aimer.aim),
-            "modeller": self._modeller.state(),
-        }
+        parts = {"recall": self._memory, "caution": self._caution, "record": self._progress, "repeats": self._repeats}
+        state = {name: vars(part) for name, part in parts.items()}
+        return state | {"aim": vars(self._aimer.aim), "fits": self._modeller.fits, "law": self._law.state}
 
     @property
     def belief(self) -> Belief:
@@ -68,153 +68,188 @@ class Learner:
     @property
     def bandwidth(self) -> float:
         asked = self._planned.experiment.learning.bandwidth_hz
-        return min(math.tau * asked if asked else self._law.bandwidth(self.belief), self._memory.ceiling, self._fastest)
+        usual = math.tau * asked if asked else self._law.bandwidth(self._modeller.nominal)
+        return min(usual, self._caution.ceiling, self._scorer.fastest)
 
     def contraction(self) -> float | None:
-        return contraction(self.belief, self._law, self.bandwidth)
+        return contraction(self.belief, self._law, self._caution.gain, self.bandwidth)
+
+    def vet(self, table: Matrix, has_passed: bool = False) -> None:
+        """Raises InputError unless `table` may run. A fit may clear a command, but never blocks one.
+
+        One that `has_passed` the gate under these limits is not rehearsed again: the gate had a trial to go by.
+        """
+        try:
+            vet_command(self.belief, table, has_passed)
+        except InputError:
+            vet_command(self._modeller.nominal, table, has_passed)
 
     def expect(self, command: int, declined: bool) -> None:
         self._memory.expected = command
+        self._aimer.follow(command)
         if declined:
-            self._progress.predicted = self._progress.previous = None
+            self._memory.predicted = None
+            self._progress.count_update(-1)
 
     def back_off(self, faulty: Matrix, sound: Matrix) -> None:
         """The step from `sound` ended in a fault, so it must not be proposed again."""
-        share = float((np.abs(faulty - sound) / self._planned.policy.max_step).max())
-        self._memory.reach = REACH_CUT * min(share or 1.0, 1.0)
+        self._caution = self._caution.after_fault(float((np.abs(faulty - sound) / self._planned.policy.max_step).max()))
 
     def require_fitting(self, outcome: Sequence[float] | None) -> None:
         self._aimer.require_fitting(outcome)
 
     def learn(
-        self,
-        trial: int,
-        command: int,
-        tables: Tables,
-        seen: Observation,
-        outcome: Sequence[float] | None = None,
+        self, trial: int, command: int, tables: Tables, seen: Observation, outcome: Sequence[float] | None = None
     ) -> Lesson:
         self.require_fitting(outcome)
-        if self._memory.expected not in (None, command):
-            self._start_over()  # the operator chose another command, and earlier trials say nothing about it
+        memory, tables = self._memory, functools.cache(tables)
+        if memory.expected not in (None, command):
+            self._follow_operator(command)
         if seen.trust.mean() < MIN_TRUST:
             return Lesson("kept", (f"only {seen.trust.mean():.0%} of the trial is free of gaps",))
-        judged = self._weights.features(lowpass(self._errors(seen), self._judged_band, self._period))
-        predicted, best = self._progress.predicted, self._progress.best_error
-        figures = {"achieved_error": _size(judged), "was_predicted": None if predicted is None else _size(predicted)}
-        finding = self._progress.judge(command, judged)
-        surprise = f"the error is {_size(judged) / (best + 1e-300):.2g} times the best so far"
-        if finding == Finding.SURPRISE:
-            lesson = Lesson("kept", (f"{surprise}; running the same command again will show whether that repeats",))
-        elif finding == Finding.HARM:
-            lesson = self._retreat(self._errors(seen), tables, f"{surprise}, twice alike")
-        elif finding == Finding.RIG_CHANGED:
-            self._memory.ceiling = self._memory.ceiling_before  # so learning was not to blame
+        seen, miss = self._without_upset(seen), self._aimer.miss(outcome)
+        figures: dict[str, Any] = {"achieved_error": self._scorer.size(self._scorer.errors(seen)).judged}
+        figures |= {"was_predicted": memory.predicted} | ({"outcome_error": math.hypot(*miss)} if len(miss) else {})
+        memory.predicted, reasons = None, []
+        finding = self._judge(command, tables, seen, miss)
+        if finding == Finding.RIG_CHANGED:
+            self._caution, memory.earlier_best = Caution(), (math.inf, None)  # so learning was not to blame
             self._start_over()
-            self._progress.judge(command, judged)
-            lesson = self._advance(trial, command, tables, seen, outcome)
-            reason = "the best command no longer works, so the rig has changed"
-            lesson = replace(lesson, reasons=(reason, *lesson.reasons))
-        else:
-            lesson = self._advance(trial, command, tables, seen, outcome)
-        return replace(lesson, figures=figures | self._standing() | lesson.figures)
+            finding = self._judge(command, tables, seen, miss)
+            reasons.append("the best command has got worse, so the rig has changed and learning starts again")
+        is_early = self._progress.trials <= REFITS and finding not in (Finding.SURPRISE, Finding.HARM)
+        fit = self._modeller.refit(trial, command, tables(command), seen) if self._law.adapts and is_early else None
+        reasons += [f"the model is refitted; {fit['summary']['text']}"] if fit else []
+        lesson = self._decide(finding, tables, seen)
+        figures |= self._standing(finding, tables(command)) | lesson.figures
+        return replace(lesson, reasons=(*reasons, *lesson.reasons), model=fit, figures=figures)
 
-    def _errors(self, seen: Observation) -> Matrix:
-        return (seen.errors + self._aimer.offset()) * seen.trust[:, None]
-
-    def _standing(self) -> dict[str, Any]:
-        progress, hertz = self._progress, self.bandwidth / math.tau
-        return {
-            "noise_floor": progress.floor,
-            "at_floor": progress.at_floor,
-            "gain": progress.gain,
-            "bandwidth_hz": hertz,
-        }
+    def _follow_operator(self, command: int) -> None:
+        """The operator chose this command, perhaps to be rid of bad trials. So nothing is kept of those since."""
+        if self._progress.best_error < self._memory.earlier_best[0]:
+            self._memory.earlier_best = self._progress.best_error, self._progress.best_command
+        self._start_over()
+        self._caution = Caution(reach=self._caution.reach)
+        self._modeller.forget_since(command)
+        self._aimer.follow(command)
 
     def _start_over(self) -> None:
-        self._progress, self._memory.restored = Progress(), None
-        self._modeller.doubt()
+        self._progress, self._repeats, self._law.state = Progress(), Repeats(), {}
+        self._memory.restored = self._memory.refusal = None
 
-    def _retreat(self, errors: Matrix, tables: Tables, reason: str) -> Lesson:
-        """Go back to the best command, and stop learning at the frequency at which the error has grown."""
-        progress, memory, grown = self._progress, self._memory, median_frequency(errors, self._period)
-        memory.ceiling_before = memory.ceiling
-        memory.ceiling = NARROWING * float(np.clip(grown, 0.25 * self.bandwidth, self.bandwidth))
-        progress.predicted = progress.previous = None
-        best = progress.best_command or 0
-        reasons = (reason, f"learning now stops at {self.bandwidth / math.tau:.3g} Hz")
+    def _without_upset(self, seen: Observation) -> Observation:
+        """An error outside the motion that has leapt, as after a push on the way back, counts only if it repeats."""
+        errors, within = self._scorer.smooth(self._scorer.errors(seen)), np.zeros(len(seen.trust), bool)
+        within[self._planned.cycle.in_motion] = True
+        before, self._memory.last_aside = self._memory.last_aside, float(np.linalg.norm(errors[~within]))
+        has_leapt = self._memory.last_aside > UPSET * max(before, float(np.linalg.norm(errors[within])))
+        return seen._replace(trust=seen.trust * within) if has_leapt else seen
+
+    def _judge(self, command: int, tables: Tables, seen: Observation, miss: Vector) -> Finding:
+        scorer, repeats, errors = self._scorer, self._repeats, self._scorer.errors(seen)
+        leap = self._progress.screen(command, scorer.judged(errors, miss))
+        if leap in (Finding.SURPRISE, Finding.RIG_CHANGED):
+            return leap
+        deviation = None
+        if command == repeats.command:
+            moved, missed = repeats.deviation(seen, miss)
+            deviation = scorer.size(moved := scorer.once_started(moved) if repeats.count == 1 else moved, missed)
+            self._law.observe(Change(self.belief, self.bandwidth, tables(command), tables(command), moved, seen.trust))
+        elif repeats.command is not None:
+            self._law.observe(self._change(tables(repeats.command), repeats.mean(seen.commands), tables(command), seen))
+        repeats.add(command, seen, miss)
+        mean = scorer.size(scorer.errors(repeats.mean(seen.commands)), repeats.miss).judged
+        return leap or self._progress.judge(command, scorer.size(errors, miss), mean, deviation)
+
+    def _change(self, before: Matrix, earlier: Observation, after: Matrix, later: Observation) -> Change:
+        belief, trust = self.belief, np.minimum(earlier.trust, later.trust)
+        moved = (
+            earlier.errors + belief.circumstances(before, earlier) - later.errors - belief.circumstances(after, later)
+        )
+        return Change(belief, self.bandwidth, before, after, moved * trust[:, None], trust)
+
+    def _decide(self, finding: Finding, tables: Tables, seen: Observation) -> Lesson:
+        progress = self._progress
+        match finding:
+            case Finding.SURPRISE:
+                return Lesson("kept", ("the error has leapt, so the command runs again to see whether that repeats",))
+            case Finding.FLOOR_UNKNOWN:
+                return Lesson("kept", ("the command runs again, to measure how much of the error repeats",))
+            case Finding.AT_FLOOR | Finding.EXHAUSTED:
+                return Lesson("kept")
+            case Finding.HARM:
+                return self._retreat(tables, seen, "the same large error came twice")
+            case Finding.STALLED if progress.is_worse or progress.gain / 2 < LEAST_GAIN:
+                return self._retreat(tables, seen, f"{progress.idle} updates have gained nothing")
+            case Finding.STALLED:
+                progress.halve_steps()
+        return self._advance(tables, seen)
+
+    def _retreat(self, tables: Tables, seen: Observation, reason: str) -> Lesson:
+        """Go back to the best command, and take smaller steps from there."""
+        reasons, best = [reason], self._progress.best_command or 0
+        self._progress.halve_steps()
+        if best == self._repeats.command:
+            return Lesson("kept", (reason,))
+        if not self._law.adapts:
+            grown = median_frequency(self._scorer.errors(seen), self._planned.cycle.step)
+            self._caution = self._caution.below(grown, self.bandwidth)
+            reasons.append(f"learning now stops at {self.bandwidth / math.tau:.3g} Hz")
         if refusal := self._planned.gate.check_table(tables(best)):
             self._start_over()
             return Lesson("kept", (*reasons, f"command {best} cannot be restored: {refusal}"))
-        memory.restored = best
-        return Lesson("rollback", reasons, rollback_to=best)
+        self._memory.restored = best
+        return Lesson("rollback", tuple(reasons), rollback_to=best)
 
-    def _advance(
-        self, trial: int, command: int, tables: Tables, seen: Observation, outcome: Sequence[float] | None
-    ) -> Lesson:
-        progress, memory, seen = self._progress, self._memory, self._without_upset(seen)
-        errors = self._errors(seen)
-        model, ratio = self._modeller.refit(trial, seen) if self._law.adapts else (None, None)
-        if self._law.adapts:
-            progress.adapt_gain(self._weights.features(errors))
-        miss = self._move_aim(outcome, errors)
-        found = {"held_out_ratio": ratio, "outcome_error": miss, "contraction": self._new_contraction()}
-        reference = self._planned.gate.reference
-        positions = reference - lowpass(seen.errors, self._judged_band, self._period)
-        step = self._step(tables(command), seen, None if memory.restored is None else tables(memory.restored))
-        lesson, progress.predicted = gated_update(self._law, step, positions, reference + self._aimer.offset())
-        if self._law.adapts:
-            self._gauge(step, lesson.table)
-        memory.reach = min(1.0, REACH_GROWTH * memory.reach)
-        reasons = [*lesson.reasons, *([f"refitted: {self._modeller.summary}"] if model else [])]
-        if progress.at_floor:
-            reasons.append("at the noise floor, so more trials will not help")
-        elif progress.has_stalled and lesson.table is not None:
-            reasons.append("the error has stopped falling, so more trials will not help")
-        figures = {name: value for name, value in found.items() if value is not None} | lesson.figures
-        return replace(lesson, reasons=tuple(reasons), model=model, figures=figures)
+    def _advance(self, tables: Tables, latest: Observation) -> Lesson:
+        memory, planned, scorer, repeats = self._memory, self._planned, self._scorer, self._repeats
+        parent, seen = tables(repeats.command or 0), repeats.mean(latest.commands)
+        reasons = list(filter(None, [self._modeller.review(parent, seen)]))
+        figures = self._ensure_contraction(reasons) if self._progress.trials == 1 or memory.refusal else {}
+        if figures.get("contraction", 0.0) > 1:
+            lesson = Lesson(
+                "kept", (f"this law would not shrink the error: its margin is {figures['contraction']:.2f}",)
+            )
+        else:
+            self._aimer.move(repeats.miss, scorer.errors(seen), scorer.band)
+            step = Step(
+                self.belief,
+                scorer.weights,
+                parent,
+                seen,
+                scorer.errors(seen),
+                next_start(planned, latest, parent),
+                step_bounds(planned, parent, seen, self._caution.reach),
+                self.bandwidth,
+                self._caution.gain * self._progress.gain,
+                repeats.count,
+                None if memory.restored is None else tables(memory.restored),
+            )
+            lesson = gated_update(self._law, step, planned.gate.reference + self._aimer.offset(), scorer.band)
+        self._progress.count_update()
+        self._caution, memory.predicted = self._caution.after_update(), lesson.figures.get("predicted_error")
+        memory.refusal = lesson.reasons[-1] if lesson.table is None else None
+        return replace(lesson, reasons=(*reasons, *lesson.reasons), figures=figures | lesson.figures)
 
-    def _without_upset(self, seen: Observation) -> Observation:
-        errors, within = lowpass(self._errors(seen), self._judged_band, self._period), np.zeros(len(seen.trust), bool)
-        within[self._planned.cycle.in_motion] = True
-        upset = self._progress.is_upset_aside(_size(errors[~within]), _size(errors[within]))
-        return seen._replace(trust=seen.trust * within) if upset else seen
+    def _ensure_contraction(self, reasons: list[str]) -> dict[str, float]:
+        """Makes the steps smaller, if need be, until they shrink errors on every model of the set."""
+        margin = functools.cache(functools.partial(contraction, self.belief, self._law))
+        if (first := margin(self._caution.gain, self.bandwidth)) is None:
+            return {}
+        if first > 1 and (caution := self._caution.contracting(self.bandwidth, lambda *pair: margin(*pair) or 0.0)):
+            self._caution = caution
+            steps = f"steps take {caution.gain:.0%} of the law's, up to {self.bandwidth / math.tau:.3g} Hz"
+            reasons.append(f"the contraction margin was {first:.2f}, so {steps}")
+        return {"contraction": margin(self._caution.gain, self.bandwidth) or 0.0}
 
-    def _move_aim(self, outcome: Sequence[float] | None, errors: Matrix) -> float | None:
-        """Returns the size of the miss."""
-        if outcome is None:
-            return None
-        before = self._aimer.offset()
-        miss = self._aimer.take(outcome, lowpass(errors, self._judged_band / 3, self._period))
-        # The best command was measured against the old aim, and may be this much further from the new one.
-        self._progress.best_error += _size(self._weights.features(self._aimer.offset() - before))
-        return miss
-
-    def _gauge(self, step: Step, table: Matrix | None) -> None:
-        before, after = (self.belief.rehearse(step.parent if one is None else one).positions for one in (None, table))
-        self._progress.note_step(self._weights.features(step.errors), self._weights.features(after - before))
-
-    def _new_contraction(self) -> float | None:
-        """Only when the model or the bandwidth has changed."""
-        subject, before = f"{self.belief.model.name} {self.bandwidth}", self._memory.reported_for
-        self._memory.reported_for = subject
-        return None if subject == before else self.contraction()
-
-    def _step(self, parent: Matrix, seen: Observation, restored: Matrix | None) -> Step:
-        return Step(
-            self.belief,
-            self._weights,
-            parent,
-            seen,
-            self._errors(seen),
-            next_start(self._planned, seen, parent),
-            step_bounds(self._planned, parent, seen, self._memory.reach),
-            self.bandwidth,
-            self._progress.gain,
-            self._law.adapts and self._progress.far_from_floor,
-            restored,
-        )
-
-
-def _size(vector: Matrix) -> float:
-    return float(np.linalg.norm(vector))
+    def _standing(self, finding: Finding, table: Matrix) -> dict[str, Any]:
+        progress, (earlier_error, earlier) = self._progress, self._memory.earlier_best
+        state, reason = standing(self._planned, finding, progress, table, self._memory.refusal, self._scorer.band)
+        return {
+            "learning": state.value,
+            "learning_reason": reason,
+            "best_command": earlier if earlier_error < progress.best_error else progress.best_command,
+            "noise_floor": progress.floor.measured if progress.floor else None,
+            "gain": self._caution.gain * progress.gain,
+            "bandwidth_hz": self.bandwidth / math.tau,
+        }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from rtctl.model.dynamics import Model
+from rtctl.config.prefixes import with_prefix
 from rtctl_safety.compiled import Matrix
 
 
@@ -13,14 +13,12 @@ class Lesson:
     reasons: tuple[str, ...] = ()
     table: Matrix | None = None
     rollback_to: int | None = None
-    model: Model | None = None  # if a new fit was adopted
+    model: dict[str, Any] | None = None  # as stored, if a new fit was adopted
     figures: dict[str, Any] = field(default_factory=dict)
 
     @property
     def summary(self) -> str:
         figures = self.figures
-        margin = f" The contraction margin is {figures['contraction']:.2f}." if "contraction" in figures else ""
-        return (
-            f"It takes {figures['step_share']:.0%} of the trust region, and should bring the error from "
-            f"{figures['achieved_error']:.3g} to {figures['predicted_error']:.3g}.{margin}"
-        )
+        now, then = (with_prefix(figures[key], figures["unit"]) for key in ("achieved_error", "predicted_error"))
+        share = f"{figures['step_share']:.0%}"
+        return f"It takes {share} of the trust region, and should bring the error from {now} to {then}."

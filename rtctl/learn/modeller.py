@@ -1,53 +1,91 @@
-"""Keeps the model that learning believes, and replaces it when a trial gives a better one."""
+"""The model that learning relies on. A fit is used only while it forecasts trials better than what it replaced."""
 
 from typing import Any
 
 import numpy as np
 
+from rtctl.config.prefixes import with_prefix
 from rtctl.learn.belief import Belief
 from rtctl.learn.observation import Observation
-from rtctl.model.dynamics import Model
 from rtctl.model.evidence import Log
 from rtctl.model.fitting import refit
 from rtctl.model.parameters import from_parameters, to_parameters
 from rtctl.plan.planner import Planned
+from rtctl_safety.compiled import Matrix
 
-REFITS = 3  # after the start and after any change: later trials repeat the same motion and add nothing
-MIN_TRAVEL = 2.0  # times the error: a rig that is asked to stand still shows nothing to fit
+BETTER = 0.8  # of the forecast error of the model in use
+SMOOTHING = 0.4  # of the feedback's time constant: a rigid body cannot explain what is much faster, such as flex
+
+Stored = dict[str, Any]
+
+
+def stored_fits(state: dict[str, Any]) -> list[Stored]:
+    """Those in use, from a learner's state. Logbooks of format 1 may hold a single one under another name."""
+    return state.get("fits") or list(filter(None, [state.get("modeller", {}).get("stored")]))
 
 
 class Modeller:
-    def __init__(self, planned: Planned, stored: dict[str, Any] | None = None, refits_left: int = REFITS) -> None:
-        self._planned, self._refits_left = planned, refits_left
-        self._believe(stored)
+    """`fits` are stored models, the latest last. Each names the command whose trial it was fitted to."""
 
-    def state(self) -> dict[str, Any]:
-        return {"stored": self._stored, "refits_left": self._refits_left}
+    def __init__(self, planned: Planned, fits: list[Stored]) -> None:
+        self._planned, self.nominal = planned, Belief(planned, planned.model)
+        self._beliefs: dict[int, Belief] = {}
+        self.fits = list(fits)
+        while self.fits and not self.belief.is_stable:  # the rig has run, so such a fit is wrong
+            self._drop()
 
     @property
-    def summary(self) -> str:
-        return self._stored["summary"]["text"] if self._stored else self.belief.model.name
+    def belief(self) -> Belief:
+        return self._belief_of(len(self.fits) - 1)
 
-    def adopt(self, model: Model) -> None:
-        self._believe(to_parameters(model, self._planned.model))
+    def forget_since(self, command: int) -> None:
+        while self.fits and self.fits[-1].get("command", -1) >= command:
+            self._drop()
 
-    def doubt(self) -> None:
-        self._refits_left = REFITS
+    def review(self, table: Matrix, seen: Observation) -> str | None:
+        """Gives up a fit that forecast this trial worse than the model before it, and says so."""
+        if not self.fits or _miss(self.belief, table, seen) <= _miss(self._belief_of(len(self.fits) - 2), table, seen):
+            return None
+        self._drop()
+        return f"the model is the {self.belief.model.name} one again, as it forecast this trial better"
 
-    def refit(self, trial: int, seen: Observation) -> tuple[Model | None, float | None]:
-        """The model if it was adopted, and its held-out error over that of the one before."""
-        cycle = self._planned.cycle
-        travel = np.ptp(cycle.motion.positions, axis=0).max()
-        if not self._refits_left or travel < MIN_TRAVEL * np.abs(seen.errors).max():
-            return None, None
-        self._refits_left -= 1
+    def refit(self, trial: int, command: int, table: Matrix, seen: Observation) -> Stored | None:
+        """The fit, if it was adopted."""
+        planned, cycle = self._planned, self._planned.cycle
         log = Log(cycle.step, cycle.motion.positions - seen.errors, seen.commands, seen.trust)
-        model, ratio = refit(self._planned.model, self.belief.model, log, f"fit to trial {trial}")
-        if model is not None:
-            self.adopt(model)
-        return model, ratio
+        before = least = _miss(self.belief, table, seen)
+        chosen = None
+        for model in refit(planned.model, log, f"fit to trial {trial}", SMOOTHING / self.nominal.feedback_bandwidth):
+            stored = to_parameters(model, planned.model)
+            belief = self._made_of(stored)
+            if (miss := _miss(belief, table, seen)) < BETTER * least and belief.is_stable:
+                least, chosen = miss, (stored | {"command": command}, belief)
+        if chosen is None:
+            return None
+        stored, self._beliefs[len(self.fits)] = chosen
+        # One trial does not determine single masses or delays, however well they forecast together.
+        errors = (with_prefix(error, planned.error_unit) for error in (least, before))
+        stored["summary"] |= {"text": "it forecasts that trial within {}, against {} before".format(*errors)}
+        stored["summary"] |= {"forecast_error": least, "forecast_error_before": before}
+        self.fits.append(stored)
+        self._beliefs.pop(len(self.fits) - 3, None)
+        return stored
 
-    def _believe(self, stored: dict[str, Any] | None) -> None:
+    def _drop(self) -> None:
+        self.fits.pop()
+        self._beliefs.pop(len(self.fits), None)
+
+    def _belief_of(self, index: int) -> Belief:
+        if index >= 0 and index not in self._beliefs:
+            self._beliefs[index] = self._made_of(self.fits[index])
+        return self._beliefs.get(index, self.nominal)
+
+    def _made_of(self, stored: Stored) -> Belief:
         """Always from the stored numbers, so that a resumed learner has the very same model."""
-        self._stored, nominal = stored, self._planned.model
-        self.belief = Belief(self._planned, from_parameters(stored, nominal) if stored else nominal)
+        return Belief(self._planned, from_parameters(stored, self._planned.model))
+
+
+def _miss(belief: Belief, table: Matrix, seen: Observation) -> float:
+    """The RMS distance of a closed-loop rehearsal from the trial."""
+    apart = belief.planned.cycle.motion.positions - seen.errors - belief.as_run(table, seen).positions
+    return float(np.nan_to_num(np.sqrt(np.mean((apart * seen.trust[:, None]) ** 2)), nan=np.inf))

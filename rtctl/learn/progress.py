@@ -2,112 +2,115 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
 from rtctl_safety.compiled import Vector
 
 SURPRISE = 2.0  # times the best error or the floor, whichever is larger
-HARM_FLOORS = 3.0  # a step at full gain stores one floor of noise, and the estimate may be half the truth
-FLOOR_TRIALS = 10
-MIN_GAIN = 0.1
-NEAR_FLOOR = 1.3
-STILL_FALLING = 0.5
-STALLED_GAIN = 0.6  # steps that gain nothing only store noise
-STALLED = 0.98  # the later half of the remembered errors, over the earlier half
+WORSE = 1.2  # times the same
+GAINED = 0.97  # of the error at the last gain
+SLOWED = 0.9  # of the best error: once an update does no better, it matters how much of the error is noise
+TRIALS_PER_REPEAT = 8  # at the least, where repeats only serve to measure the floor
+PATIENCE = 5  # updates without a gain, before the steps are halved
+LEAST_GAIN = 0.25
+REMEMBERED = 10  # repeats
+SIGNIFICANT = 2.0  # times the power that noise alone would leave in a mean error
+WORTHWHILE = 0.1  # of the floor's power
 
 
 class Finding(Enum):
-    SOUND = auto()
+    REPEATABLE = auto()  # so there is something to learn
+    FLOOR_UNKNOWN = auto()
+    AT_FLOOR = auto()
     SURPRISE = auto()  # a push, a bad start or harm: running the same command again will tell
     HARM = auto()
+    STALLED = auto()
+    EXHAUSTED = auto()  # even small steps gain nothing
     RIG_CHANGED = auto()
+
+
+class Size(NamedTuple):
+    """Of an error, as an RMS over the motion."""
+
+    judged: float  # weighted, and without what lies far above the feedback's bandwidth
+    measured: float
 
 
 @dataclass
 class Progress:
-    """Errors here are vectors whose length is the weighted RMS error."""
-
-    gain: float = 1.0
+    command: int | None = None  # of the last sound trial
+    sizes: list[Size] = field(default_factory=list)  # of its errors, in the trials since another ran
+    deviations: list[Size] = field(default_factory=list)  # of repeats of any command; each estimates the floor
+    surprise: Vector | None = None
     best_command: int | None = None
     best_error: float = np.inf
-    least_floor: float | None = None  # a divergence inflates the floor, so harm is judged against its lowest value
-    misses: list[float] = field(default_factory=list)  # how far each trial was from its prediction, over root 2
-    errors: list[float] = field(default_factory=list)
-    previous: Vector | None = None  # the direction of the last step, scaled so that its error measures 1 along it
-    predicted: Vector | None = None
-    surprise: Vector | None = None
-    last_aside: float = np.inf  # the size of the error outside the motion
+    mark: float = np.inf  # the error at the last gain
+    idle: int = 0  # updates since then
+    tries: int = 0  # the same, at the present gain
+    gain: float = 1.0
+    trials: int = 0
 
     @property
-    def floor(self) -> float | None:
-        """The part of the error that does not repeat. While steps are large it also holds the model's error."""
-        return float(np.median(self.misses)) if len(self.misses) >= 2 else None
+    def floor(self) -> Size | None:
+        """The part of the error that does not repeat. Only repeats of one command show it."""
+        return _pooled(self.deviations) if self.deviations else None
 
     @property
-    def at_floor(self) -> bool:
-        floor = self.floor
-        return floor is not None and self.gain < 0.7 and bool(np.median(self.errors[-3:]) <= NEAR_FLOOR * floor)
+    def error(self) -> Size:
+        """The usual one of the last command."""
+        return _pooled(self.sizes)
 
     @property
-    def has_stalled(self) -> bool:
-        """A limit or the bandwidth can keep the error above the floor."""
-        half = FLOOR_TRIALS // 2
-        earlier, later = self.errors[:half], self.errors[-half:]
-        falls_steadily = later == sorted(later, reverse=True) and later[-1] < STALLED * later[0]
-        if len(self.errors) <= FLOOR_TRIALS or falls_steadily:
-            return False
-        return bool(np.median(later) > STALLED * np.median(earlier))
+    def is_worse(self) -> bool:
+        return self.error.judged > WORSE * self._attainable
 
     @property
-    def far_from_floor(self) -> bool:
-        return len(self.errors) < 2 or self.errors[-1] < STILL_FALLING * self.errors[-2]
+    def _attainable(self) -> float:
+        return max(self.best_error, self.floor.judged if self.floor else 0.0)
 
-    def judge(self, command: int, error: Vector) -> Finding:
-        size, earlier, self.surprise = float(np.linalg.norm(error)), self.surprise, None
-        if size > self._ceiling():
-            if earlier is None:
-                self.surprise = error
-                return Finding.SURPRISE
-            self.least_floor = min(size, max(self.least_floor or 0.0, float(np.linalg.norm(error - earlier)) / 2**0.5))
-            if error @ earlier > max(self._ceiling(), HARM_FLOORS * self.least_floor) ** 2:
-                return Finding.RIG_CHANGED if command == self.best_command else Finding.HARM
-        if self.predicted is not None and earlier is None:
-            self._note_miss(float(np.linalg.norm(error - self.predicted)) / 2**0.5)
-        self.errors = [*self.errors[-FLOOR_TRIALS:], size]
-        if size < self.best_error:
-            self.best_command, self.best_error = command, size
-        return Finding.SOUND
+    def screen(self, command: int, error: Vector) -> Finding | None:
+        """Whether the error has leapt. Its length is its judged size."""
+        earlier, self.surprise = self.surprise, None
+        if np.linalg.norm(error) <= SURPRISE * self._attainable:
+            return None
+        if earlier is None:
+            self.surprise = error
+            return Finding.SURPRISE
+        if error @ earlier <= (SURPRISE * max(self._attainable, np.linalg.norm(error - earlier) / 2**0.5)) ** 2:
+            return None
+        return Finding.RIG_CHANGED if command == self.best_command else Finding.HARM
 
-    def is_upset_aside(self, aside: float, within: float) -> bool:
-        """Whether the error outside the motion has leapt, as after a push on the way back. It counts if it repeats."""
-        before, self.last_aside = self.last_aside, aside
-        return aside > HARM_FLOORS * max(before, within)
+    def judge(self, command: int, size: Size, mean: float, deviation: Size | None) -> Finding:
+        """Of a trial that `screen` has passed. `mean` is the judged size of the mean error of its command's repeats."""
+        self.trials, best_before = self.trials + 1, self.best_error
+        self.sizes = [*self.sizes[1 - REMEMBERED :], size] if command == self.command else [size]
+        self.command, error, repeats = command, self.error.judged, len(self.sizes)
+        # A rig scatters less as it tracks better, and no floor lies far above the whole error.
+        deviations = [*self.deviations, *filter(None, [deviation])][-REMEMBERED:]
+        self.deviations = [one for one in deviations if one[0] <= SURPRISE * error]
+        if self.floor and mean**2 <= (SIGNIFICANT / repeats + WORTHWHILE) * self.floor.judged**2:
+            self.best_command, self.best_error = command, error
+            self.mark, self.idle, self.tries, self.gain = error, 0, 0, 1.0
+            return Finding.AT_FLOOR
+        if self.gain < LEAST_GAIN:
+            has_risen = command == self.best_command and repeats > 2 and error > WORSE * self.mark
+            return Finding.RIG_CHANGED if has_risen else Finding.EXHAUSTED
+        if error <= self._attainable or command == self.best_command:
+            self.best_command, self.best_error = command, error
+        if error < GAINED * self.mark:
+            self.mark, self.idle, self.tries, self.gain = error, 0, 0, min(1.0, 2 * self.gain)
+        if repeats == 1 and error > SLOWED * best_before and len(self.deviations) * TRIALS_PER_REPEAT < self.trials:
+            return Finding.FLOOR_UNKNOWN
+        return Finding.STALLED if self.tries >= PATIENCE else Finding.REPEATABLE
 
-    def adapt_gain(self, error: Vector) -> None:
-        """If the error that the last step went for is still there, the step was too small; if mirrored, too large.
+    def count_update(self, count: int = 1) -> None:
+        self.idle, self.tries = max(0, self.idle + count), max(0, self.tries + count)
 
-        Learning from noise mirrors it, so at the floor the gain falls as 1/k, which is averaging.
-        An error that no step can remove lies across the steps, and so has no say.
-        """
-        if self.previous is not None:
-            self.gain = next_gain(self.gain, np.ones(1), np.array([error @ self.previous]))
-        if self.has_stalled:
-            self.gain = max(MIN_GAIN, STALLED_GAIN * self.gain)
-
-    def note_step(self, error: Vector, removed: Vector) -> None:
-        along = float(error @ removed)
-        self.previous = removed / along if along > 0 else None
-
-    def _ceiling(self) -> float:
-        return SURPRISE * max(self.best_error, self.least_floor or 0.0)
-
-    def _note_miss(self, miss: float) -> None:
-        self.misses = [*self.misses[1 - FLOOR_TRIALS :], miss]
-        spread = float(np.sqrt(np.mean(np.square(self.misses))))
-        self.least_floor = min(self.least_floor or spread, spread)
+    def halve_steps(self) -> None:
+        self.gain, self.tries = self.gain / 2, 0
 
 
-def next_gain(gain: float, previous: Vector, error: Vector) -> float:
-    overlap = error @ previous / (max(error @ error, previous @ previous) + 1e-300)
-    return float(np.clip(gain * np.exp(overlap), MIN_GAIN, 1.0))
+def _pooled(sizes: list[Size]) -> Size:
+    return Size(*np.sqrt(np.mean(np.square(sizes), axis=0)).tolist())

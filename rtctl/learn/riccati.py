@@ -53,12 +53,15 @@ class Solver:
         """K in u = -K x, where no bound is met."""
         return self._free.gains
 
+    def unbounded(self, linear: Matrix) -> Matrix:
+        return _substitute(self.stages, self._free, linear, np.zeros(self._shape))
+
     def solve(self, linear: Matrix, lower: Matrix, upper: Matrix, tolerance: float = 1e-4) -> Solution:
         """`linear` is q by stage. The bounds are finite, and shaped like the solution.
 
         `tolerance` is on the cost, as a share of what the bounds could cost at most.
         """
-        free = _substitute(self.stages, self._free, linear, np.zeros(self._shape))
+        free = self.unbounded(linear)
         if ((free >= lower) & (free <= upper)).all():
             return Solution(free, 0, True)
         return _Interior(self.stages, linear, lower, upper, free).solve(tolerance)
@@ -211,15 +214,18 @@ def _substitute(stages: Stages, factors: Factors, linear: Matrix, on_bounded: Ma
     return bounded
 
 
-@solver
 def states_of(stages: Stages, bounded: Matrix) -> Matrix:
-    """x after each stage."""
-    states, inputs = np.zeros_like(stages.diagonal), len(stages.change_cost)
-    joint = np.zeros(states.shape[1] + inputs)
+    return simulate(stages.transitions, stages.transition_of, bounded[:, len(stages.change_cost) :].copy())
+
+
+@solver
+def simulate(transitions: Matrix, transition_of: NDArray[np.int64], changes: Matrix) -> Matrix:
+    """x after each stage, for these u."""
+    states, joint = np.zeros((len(changes), transitions.shape[1])), np.zeros(transitions.shape[2])
     for stage in range(len(states)):
-        for index in range(inputs):
-            joint[len(joint) - inputs + index] = bounded[stage, inputs + index]
-        np.dot(stages.transitions[stages.transition_of[stage]], joint, states[stage])
+        for index in range(changes.shape[1]):
+            joint[states.shape[1] + index] = changes[stage, index]
+        np.dot(transitions[transition_of[stage]], joint, states[stage])
         for index in range(states.shape[1]):
             joint[index] = states[stage, index]
     return states

@@ -27,7 +27,9 @@ class PdType(Law):
             step.errors + derivative * np.gradient(step.errors, cycle.step, axis=0),
             cycle.times + lead,
         )
-        change = gain * np.einsum("kij,kj->ki", _stiffness(step.belief, cycle.gains)[cycle.gain_rows], errors)
+        change = (
+            step.gain * gain * np.einsum("kij,kj->ki", _stiffness(step.belief, cycle.gains)[cycle.gain_rows], errors)
+        )
         kept = planned.baseline if step.restored is None else step.restored
         return project(kept + lowpass(step.parent - kept + change, step.bandwidth, cycle.step), step.bounds)
 

@@ -12,7 +12,7 @@ import rtctl_drivers
 import rtctl_native
 import rtctl_safety
 
-LEARNER = "2"  # raise it whenever the same trials would lead to other decisions
+LEARNER = "3"  # raise it whenever the same trials would lead to other decisions
 _NUMERICAL = ("numpy", "scipy", "numba", "llvmlite", "mujoco")
 _PACKAGE = Path(__file__).parents[1]
 

@@ -107,7 +107,7 @@ class Evidence:
 
 def gather(log: Log, most: float = MAX_EQUATIONS, width: float | None = None, sticking: bool = False) -> Evidence:
     """At `most` so many equations. Unless its `width` is given, in rows, the noise decides on the smoothing."""
-    width = width or _smoothing_rows(log)
+    width = width or smoothing_rows(log)
     smoothed = differentiated(_smooth(log.positions, width), log.step)
     velocities, count = smoothed.velocities, len(log.positions)
     sharp = np.gradient(_smooth(log.positions, 0.6 * width), log.step, axis=0)
@@ -145,7 +145,7 @@ def _smooth(values: Matrix, width: float) -> Matrix:
     return gaussian_filter1d(values, width, axis=0, mode="nearest", truncate=5)
 
 
-def _smoothing_rows(log: Log) -> float:
+def smoothing_rows(log: Log) -> float:
     """The least smoothing under which the encoder's noise is small beside the accelerations."""
     noise = np.sqrt(np.mean(encoder_noise(log) ** 2))
     least, most = (max(1.0, width / log.step) for width in WIDTHS_S)

@@ -4,16 +4,19 @@ It minimises the error in joint force, each joint weighed by its own scatter, pl
 nominal model in units of doubt. What the motion does not excite therefore stays nominal.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag, cho_factor, cho_solve
 from scipy.optimize import least_squares
+from scipy.signal import correlate
 
 from rtctl.model.bodies import COORDINATES
 from rtctl.model.dynamics import Model
 from rtctl.model.equations import TIMING, Equations, split
-from rtctl.model.evidence import Log, gather
+from rtctl.model.evidence import Log, gather, smoothing_rows
 from rtctl.model.parameters import Parameters, joint_values, with_parameters
 from rtctl.model.terms import NEVER_NEGATIVE, Structure, Term
 from rtctl.model.valley import follow_valley
@@ -26,26 +29,37 @@ MOST_ROUNDS = 10  # of weighing and searching in turn
 STUCK_GRIP = 0.2  # of MuJoCo's, which is over 30 times any damping that feedback adds
 FRICTION_MARGIN = 1.5
 MIN_EQUATIONS = 30
-BLOCKS, HELD_OUT_EVERY = 15, 5
-BETTER = 0.8  # of the held-out error of the model in use
 SETTLED = 0.02  # a fall of the weighted sum of squares, in which 1 is a standard deviation
 
 
-def refit(nominal: Model, current: Model, log: Log, name: str) -> tuple[Model | None, float | None]:
-    """A model that predicts held-out stretches of `log` better than `current`, if there is one.
+def refit(nominal: Model, log: Log, name: str, smoothing_s: float = 0.0) -> Iterator[Model]:
+    """Models that may explain `log`: with the nominal delay or one of their own, and with more smoothing or less.
 
-    Also returns the ratio of the two held-out errors.
+    Friction and flex can pass for a delay or a mass, so only a forecast of the closed loop can choose among them.
     """
-    evidence = gather(log)
-    held_out = (np.arange(len(evidence.rows)) * BLOCKS // max(len(evidence.rows), 1) % HELD_OUT_EVERY == 2)[:, None]
-    testing, training = evidence.usable & held_out, evidence.usable & ~held_out
-    if training.sum() < MIN_EQUATIONS or not testing.any():
-        return None, None
-    fit = Fit(Equations(nominal, [evidence], Structure(carried=True)), training[evidence.usable])
-    model = fit.model(name)
-    new, old = (np.linalg.norm((evidence.residuals(rival) / fit.scatter)[testing]) for rival in (model, current))
-    ratio = float(new / (old + 1e-300))
-    return (model if ratio < BETTER else None), ratio
+    least = smoothing_rows(log)
+    for width in sorted({least, max(least, smoothing_s / log.step)}, reverse=True):
+        evidence = gather(log, width=width)
+        if evidence.usable.sum() < MIN_EQUATIONS:
+            continue
+        with suppress(np.linalg.LinAlgError, ValueError):  # no rigid body explains it, and learning can do without
+            fit = Fit(Equations(nominal, [evidence], Structure(carried=True)))
+            weights, centre = fit.weights / np.sqrt(_repetition(fit)), np.zeros(fit.basis.shape[1])
+            given = fit.equations.expected.copy()
+            given[1] = nominal.lag / (nominal.delay + nominal.lag + 1e-300)
+            for timing in (given, fit.searched):
+                yield fit.model(name, fit.solve(weights, timing, centre))
+
+
+def _repetition(fit: "Fit") -> Vector:
+    """Of each equation: how many in a row tell the same. Missing physics leaves residuals that are far from white."""
+    equations, residuals = fit.equations, fit.residuals()
+    counts = np.ones(len(residuals))
+    for joint in np.unique(equations.joints):
+        own = residuals[equations.joints == joint]
+        likeness = correlate(own, own)[len(own) - 1 :] / (own @ own + 1e-300)
+        counts[equations.joints == joint] = 2 * likeness[: np.argmax(np.append(likeness, -1) < 0)].sum() - 1
+    return np.maximum(1.0, counts * equations.independence)
 
 
 class Solution(NamedTuple):

@@ -60,6 +60,10 @@ class Planned:
         return is_fully_driven(self.model)
 
     @property
+    def error_unit(self) -> str:
+        return ", ".join(sorted({joint.unit for joint in self.model.mechanism.measured}))
+
+    @property
     def start(self) -> Vector:
         return self.cycle.motion.positions[0]
 

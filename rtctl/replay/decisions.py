@@ -8,7 +8,6 @@ from threadpoolctl import threadpool_limits
 from rtctl.continuous.planner import Gait
 from rtctl.continuous.strides import Stride
 from rtctl.learn.learner import Learner
-from rtctl.learn.vetting import vet_command
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.facts import Bounds
 from rtctl.logbook.segment import read_segment
@@ -30,7 +29,7 @@ def decide_again(
     """
     with Shadow(book) as shadow, threadpool_limits(1):
         borrowed = book.models()[0][2] if book.facts.warm_start and shadow.first == 1 else None
-        shadow.set_facts(learner={"modeller": {"stored": borrowed}} if borrowed else None)
+        shadow.set_facts(learner={"fits": [borrowed]} if borrowed else None)
         shadow.facts.bounds = bounds[0]
         amendments, decide = iter(bounds[1:]), None
         for step in shadow.walk(shadow.count_decisions()):
@@ -62,7 +61,7 @@ class _Understudy(Study):
     def decide(self, step: Redone) -> None:
         recorded = step.recorded
         if recorded.trial is None:
-            vet_command(self.learner.belief, self._shadow.command(recorded.active))
+            self.learner.vet(self._shadow.command(recorded.active))
             step.decision = recorded
         elif (trial := self._shadow.trial(recorded.trial)).valid:
             decision = self.learn_from(trial, recorded.figures.get("outcome"), lambda _: recorded.kind != "declined")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.learn.vetting import vet_command
+from rtctl.analysis.status import standing
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision
 from rtctl.logbook.imported import Columns
@@ -26,9 +26,11 @@ GAIN_AGREEMENT = 5e-3  # gains are computed no nearer than this, and another mac
 
 
 def export_policy(logbook: str | Path, out: str | Path, command: int | None = None) -> int:
-    """Write the active command, or `command`, with its reference and gains. Returns its id."""
+    """Write the best command that has run, or `command`, with its reference and gains. Returns its id."""
     with Logbook.open(Path(logbook)) as book:
-        command = book.latest().active if command is None else command
+        command = next(
+            one for one in (command, standing(book)["best_command"], book.latest().active) if one is not None
+        )
         if book.fact("identity").get("mode") == "continuous":
             raise InputError(f"{logbook}: a continuous experiment has no policy file")
         cycle = Cycle.from_message(book.fact("cycle"))
@@ -46,7 +48,7 @@ def import_policy(experiment: str | Path, logbook: str | Path, policy: str | Pat
         with about(policy):
             setting = _setting(planned.cycle, planned.names, planned.model.driven, identity(planned))
             table = _bound_command(_read(Path(policy), setting | {"feedforward": planned.baseline}), setting)
-            vet_command(study.learner.belief, table)
+            study.learner.vet(table)
         book = study.open_for_writing()
         with book.transaction():
             origin = f"imported from {Path(policy).name}"

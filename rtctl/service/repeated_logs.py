@@ -19,10 +19,16 @@ MOST_DIGITS = 12
 
 
 def require_new(book: Logbook, log: Path, columns: Columns) -> None:
-    """Learning twice from one log would correct an error that is gone."""
+    """Learning twice from one log would correct an error that is gone.
+
+    Where the learner has asked for a command again, it is not gone, and a drive without noise gives the same log.
+    """
+    latest, trials = book.latest(), book.trials()
+    asked_again = [one for one in trials if one.valid and one.command == latest.active and "learning" in latest.figures]
     given = digest(log) if log.is_file() else None
-    same_bytes = (entry.path for entry in book.files() if entry.sha256 == given)
-    learned = (trial.file for trial in reversed(book.trials()) if trial.valid and is_imported(trial.file))
+    excused = tuple(one.file.removesuffix(".npz") for one in asked_again)
+    same_bytes = (entry.path for entry in book.files() if entry.sha256 == given and not entry.path.startswith(excused))
+    learned = (one.file for one in reversed(trials) if one.valid and is_imported(one.file) and one not in asked_again)
     same_numbers = (name for name in learned if _is_same(columns, read_imported(book.folder, book.file(name))))
     for name in itertools.chain(same_bytes, same_numbers):
         raise InputError(f"{log}: it was imported before, as {name}; run the active command and log it anew")

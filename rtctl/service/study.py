@@ -8,14 +8,13 @@ from rtctl.config.experiment import load_experiment
 from rtctl.learn.belief import Belief
 from rtctl.learn.learner import Learner
 from rtctl.learn.lesson import Lesson
+from rtctl.learn.modeller import Stored
 from rtctl.learn.observation import Observation, observe_ticks
-from rtctl.learn.vetting import vet_command
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.logbook.imported import is_imported
 from rtctl.logbook.segment import read_segment
-from rtctl.model.dynamics import Model
-from rtctl.model.parameters import to_mjcf, to_parameters
+from rtctl.model.parameters import from_parameters, to_mjcf
 from rtctl.plan.planner import Planned
 from rtctl.service import identity
 from rtctl.service.base_study import BaseStudy
@@ -43,20 +42,20 @@ class Study(BaseStudy):
         protocol = self._settings.protocol
         self._enrol(self._settings.participant, protocol)
         planned, book = plan_for_participant(self._path, identity.as_begun(self.book, self._settings)), self.book
-        model = None
+        fit = None
         if book is not None:
             if warm_start is not None and not book.fact("warm_start"):
                 raise InputError(f"{self._folder}: it has begun already, and a warm start is for a new logbook")
             planned, self._tightenings = identity.resume(book, planned)
         elif warm_start is not None:
-            model = borrow_model(warm_start, planned)
-            planned = replace(planned, baseline=Belief(planned, model).first_command())
-        self.planned, self._borrowed = planned, model
+            fit = borrow_model(warm_start, planned)
+            planned = replace(planned, baseline=Belief(planned, from_parameters(fit, planned.model)).first_command())
+        self.planned, self._borrowed = planned, fit
         with about(self._path):
-            self.learner = Learner(planned, book.fact("learner") if book else None, model)
-            vet_command(self.learner.belief, self.active_table())
+            self.learner = Learner(planned, book.fact("learner") if book else None, fit)
+            self.learner.vet(self.active_table(), has_passed=book is not None and not self._tightenings)
             if protocol and protocol.reference_every:
-                vet_command(self.learner.belief, planned.baseline)
+                self.learner.vet(planned.baseline)
         return planned
 
     def active_table(self) -> Matrix:
@@ -137,9 +136,9 @@ class Study(BaseStudy):
     def _writable(self) -> Logbook:
         return self.book or self.open_for_writing()
 
-    def _store_model(self, book: Logbook, model: Model | None, trial: int | None) -> None:
-        if model is not None:
-            book.add_model(model.name, trial, to_mjcf(model), to_parameters(model, self.planned.model))
+    def _store_model(self, book: Logbook, fit: Stored | None, trial: int | None) -> None:
+        if fit is not None:
+            book.add_model(fit["name"], trial, to_mjcf(from_parameters(fit, self.planned.model)), fit)
 
 
 def broke_a_motion_limit(book: Logbook, trial: Trial) -> bool:

@@ -61,7 +61,8 @@ def observe_imported(planned: Planned, book: Logbook, trial: Trial) -> Observati
         return seen._replace(commands=book.command(trial.command))
     imported = [other for other in book.trials(last=trial.index) if other.valid and is_imported(other.file)]
     worst = max(imported, key=lambda other: other.rms_error or 0.0)
-    return OwnDrive(planned, book.command(worst.command), *_observe(planned, book, worst)).allow_for(seen)
+    (roughest, torque_measured), table = _observe(planned, book, worst), book.command(trial.command)
+    return OwnDrive(planned, [(book.command(worst.command), roughest), (table, seen)], torque_measured).allow_for(seen)
 
 
 def _observe(planned: Planned, book: Logbook, trial: Trial) -> tuple[Observation, bool]:

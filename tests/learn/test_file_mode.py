@@ -67,7 +67,7 @@ def test_the_error_falls_thirty_times_whatever_the_drives_own_gains(tmp_path, ef
     bench = Bench(tmp_path, stiffness)
     trials, decisions = zip(*(bench.hand_in(bench.play(effort)) for _ in range(6)), strict=True)
     assert trials[-1].rms_error < trials[0].rms_error / 30
-    assert {decision.kind for decision in decisions} == {"accepted"}
+    assert {decision.kind for decision in decisions} <= {"accepted", "kept"}
     model = rtctl.status(bench.book)["models"][-1]
     assert model["delay_s"] + model["lag_s"] == pytest.approx(0.002 * DELAY_ROWS, abs=0.002)
 

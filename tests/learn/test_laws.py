@@ -17,7 +17,8 @@ from tests.rigs import arm, swing, write_experiment
 def test_each_law_learns(tmp_path, law, trials, cut):
     run = learn(tmp_path, trials, {"learning.law": law}, joints=2)
     assert run.errors[-1] < run.errors[0] / cut
-    assert set(run.kinds) == {"accepted"}
+    assert run.kinds[:3] == ["accepted"] * 3
+    assert set(run.kinds) <= {"accepted", "kept"}
     assert run.decisions[0].figures["contraction"] < 1
     assert bool(rtctl.status(tmp_path / "book")["models"]) == (law == "adaptive")
 
@@ -61,11 +62,18 @@ def test_predictions_come_true_and_the_operator_sees_them(tmp_path, capsys):
     assert figures["achieved_error"] == pytest.approx(figures["was_predicted"], rel=0.05)
     assert figures["achieved_error"] < 0.9 * run.errors[0]
     assert main(["status", str(tmp_path / "book")]) == 0
-    header, first, second, *rest = capsys.readouterr().out.splitlines()
-    assert header.split()[-4:] == ["achieved", "predicted", "floor", "decision"]
-    assert f"contraction margin {run.decisions[0].figures['contraction']:.2f}" in first
-    assert f"{figures['was_predicted']:.3g}" in second
-    assert any("more trials will not help" in line for line in rest)
+    header, first, *rest = lines = capsys.readouterr().out.splitlines()
+    assert header.split()[4:7] == ["floor", "learning", "decision"]
+    assert first.split()[2:8] == [
+        f"{1e3 * run.decisions[0].figures['achieved_error']:.3g}",
+        "mrad",
+        "-",
+        "improving",
+        "accepted",
+        "→",
+    ]
+    assert any("settled: the error does not repeat, so more trials will not help" in line for line in rest)
+    assert max(map(len, lines)) <= 80
 
 
 def test_a_resumed_learner_decides_exactly_as_one_that_never_stopped(tmp_path):
@@ -127,5 +135,6 @@ def test_a_rig_with_a_free_joint_comes_to_rest_between_trials(tmp_path, method):
 def test_the_refit_of_a_rig_that_carries_its_own_weight_is_adopted_and_right(tmp_path):
     model, plant = (arm(2, mass).replace("<body ", '<body gravcomp="1" ') for mass in (1.0, 1.5))
     run = learn(tmp_path, 6, joints=2, model=model, plant=plant)
-    assert run.decisions[0].figures["held_out_ratio"] < 0.005
+    fit = rtctl.status(tmp_path / "book")["models"][0]
+    assert fit["forecast_error"] < 0.005 * fit["forecast_error_before"]
     assert run.errors[5] < run.errors[0] / 5000

@@ -40,8 +40,8 @@ def bump(belief, size):
     return np.exp(-(((cycle.times - 0.5) / 0.1) ** 2))[:, None] * np.multiply(size, [1.0, -0.6])
 
 
-def correction_for(belief, boldness=60.0):
-    return Correction(belief.closed_loop, Weights(belief.planned), belief.planned.cycle.step, 80.0, boldness)
+def correction_for(belief, cutoff=60.0):
+    return Correction(belief.closed_loop, Weights(belief.planned), belief.planned.cycle.step, 80.0, cutoff)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -65,7 +65,7 @@ def test_the_bounded_solution_is_that_of_another_solver(seed):
 def test_a_rigs_bounded_step_is_that_of_another_solver_and_beats_clipping(belief):
     table, errors = belief.planned.baseline, bump(belief, 0.05)
     correction = correction_for(belief)
-    linear = correction.linear_cost(errors, 0 * table)
+    linear = correction.linear_cost(errors)
     lower, upper = correction.knot_bounds(table, belief.planned.gate.bounds(table))
     found, other = correction.solver.solve(linear, lower, upper).bounded, DenseProblem(correction.solver.stages, linear)
     expected = other.bounded(lower, upper)
@@ -77,7 +77,7 @@ def test_a_rigs_bounded_step_is_that_of_another_solver_and_beats_clipping(belief
 
 def test_a_step_moves_the_simulated_arm_by_the_error(belief):
     table, errors = belief.planned.baseline, bump(belief, 1e-3)
-    change = correction_for(belief, 200.0).solve(table, errors, 0 * table, belief.planned.gate.bounds(table)).commands
+    change = correction_for(belief, 200.0).solve(table, errors, belief.planned.gate.bounds(table)).commands
     moved = belief.rehearse(table + change).positions - belief.rehearse(table).positions
     assert np.linalg.norm(moved - errors) < 0.05 * np.linalg.norm(errors)
 
@@ -85,7 +85,7 @@ def test_a_step_moves_the_simulated_arm_by_the_error(belief):
 @pytest.mark.parametrize("size", [0.01, 1.0, -100.0])
 def test_a_step_is_legal_at_every_row_however_large_the_error(belief, size):
     gate, table = belief.planned.gate, belief.planned.baseline
-    change = correction_for(belief).solve(table, bump(belief, size), 0 * table, gate.bounds(table)).commands
+    change = correction_for(belief).solve(table, bump(belief, size), gate.bounds(table)).commands
     assert 0.1 < np.abs(change / gate.policy.max_step).max() <= 1 + 1e-6
     assert gate.check_table(table + (1 - 1e-6) * change) is None
 

@@ -64,7 +64,7 @@ def test_a_landing_point_is_learned_from_a_rough_sensitivity(tmp_path):
     misses = [decision.figures["outcome_error"] for decision in run.decisions]
     assert misses[0] > 0.01
     assert misses[-1] < misses[0] / 100
-    assert set(run.kinds) == {"accepted"}
+    assert set(run.kinds) <= {"accepted", "kept"}
 
 
 @pytest.mark.parametrize(

@@ -81,19 +81,13 @@ def test_a_sites_jacobian_matches_finite_differences():
 
 def test_the_fit_recovers_a_known_plant(rig):
     model, plant, log = rig
-    fitted, ratio = refit(model, model, log, "fit")
+    given_timing, fitted = refit(model, log, "fit")
     unseen = random_motion(2)
     error, before = (np.abs(m.smooth_forces(unseen) - plant.smooth_forces(unseen)).max() for m in (fitted, model))
-    assert ratio < 0.2
+    assert (given_timing.delay, given_timing.lag) == (model.delay, model.lag)
     assert error < 0.05 * before
     assert fitted.physics.dof_frictionloss == pytest.approx([0.15, 0.15], rel=0.15)
     assert fitted.delay + fitted.lag == pytest.approx(DELAY_ROWS * STEP, abs=0.001)
-
-
-def test_a_fit_that_predicts_no_better_is_not_used(rig):
-    model, _, log = rig
-    fitted, _ = refit(model, model, log, "fit")
-    assert refit(model, fitted, log, "again") == (None, pytest.approx(1.0))
 
 
 def test_untrusted_rows_do_not_reach_the_fit(rig):
@@ -101,13 +95,13 @@ def test_untrusted_rows_do_not_reach_the_fit(rig):
     commands, trust = log.commands.copy(), log.trust.copy()
     commands[1500:1700] += 5.0
     trust[1480:1720] = 0.0
-    fitted, _ = refit(model, model, log._replace(commands=commands, trust=trust), "fit")
+    _, fitted = refit(model, log._replace(commands=commands, trust=trust), "fit")
     assert fitted.physics.dof_frictionloss == pytest.approx([0.15, 0.15], rel=0.15)
 
 
 def test_a_stored_fit_is_the_same_model_as_numbers_and_as_mjcf(rig, tmp_path):
     model, _, log = rig
-    fitted, motion = refit(model, model, log, "fit")[0], random_motion(2)
+    fitted, motion = list(refit(model, log, "fit"))[1], random_motion(2)
     again = from_parameters(to_parameters(fitted, model), model)
     (tmp_path / "fitted.xml").write_text(to_mjcf(fitted))
     for other in (again, replace(load(tmp_path / "fitted.xml"), name="fit")):

@@ -54,7 +54,7 @@ def _solve_with_all(run: Run, steps: int) -> Samples:
     cycle, command, loop = planned.cycle, planned.baseline, Belief(planned, planned.model).closed_loop
     correction = Correction(loop, Weights(planned), cycle.step, BANDWIDTH_RAD_S, BANDWIDTH_RAD_S)
     errors = ERROR_RAD * np.sin(np.outer(cycle.times, 3.0 + np.arange(len(planned.names))))
-    stages, linear = correction.solver.stages, correction.linear_cost(errors, 0 * command)
+    stages, linear = correction.solver.stages, correction.linear_cost(errors)
     lower, upper = correction.knot_bounds(command, planned.gate.bounds(command))
     ours, problem = Solver(stages).solve(linear, lower, upper), SparseProblem(stages, linear, lower, upper)
     if not (ours.iterations and ours.converged):

@@ -1,0 +1,88 @@
+"""The default law: the norm-optimal step, asked for the move that the trials say will remove the error."""
+
+import numpy as np
+
+from rtctl.learn import friction
+from rtctl.learn.bands import Bands
+from rtctl.learn.belief import Belief
+from rtctl.learn.law import Change, Step
+from rtctl.learn.optimal import NormOptimal, finish
+from rtctl.learn.response import Evidence, Response, first_gain
+from rtctl_safety.compiled import Matrix, Vector
+
+BANDWIDTHS = 25.0  # of the feedback's
+
+
+class Adaptive(NormOptimal):
+    """Its state is the evidence of the response, and the dry friction that the last step added."""
+
+    adapts = True
+    cutoff_share = 1.0
+    _latest: tuple[dict[str, object], Belief, Response] | None = None
+
+    def bandwidth(self, belief: Belief) -> float:
+        return BANDWIDTHS * belief.feedback_bandwidth
+
+    def observe(self, change: Change) -> None:
+        belief, response = change.belief, self._response(change.belief, change.bandwidth)
+        added = self.state.pop("added_friction", None)
+
+        def forecast(commands: Matrix) -> Matrix:
+            move = belief.closed_loop.move(commands, belief.planned.cycle.step, change.bandwidth)
+            return change.trust[:, None] * move
+
+        if np.array_equal(change.before, change.after):
+            response.add_repeat(change.moved)
+        elif added is None:
+            response.add_update(forecast(change.after - change.before), change.moved)
+        else:
+            planned, pushed = forecast(change.after - change.before - added), forecast(added)
+            needless = friction.needless_part(response.expected(pushed), change.moved - response.expected(planned))
+            response.add_update(planned + needless * pushed, change.moved)
+            self.state["friction_share"] = friction.next_share(self._friction_share, needless[belief.model.driven])
+        self.state["evidence"] = vars(response.evidence)
+
+    def propose(self, step: Step) -> Matrix:
+        (base, errors), response = _starting_point(step), self._response(step.belief, step.bandwidth)
+        goal = step.gain * response.move_for(errors, step.repeats)
+        move = self.solve(self.correction_for(step, base, goal), base, goal, step)
+        table = finish(step, base + move.commands)
+        if base is not step.parent or not step.belief.model.physics.dof_frictionloss.any():
+            return table
+        more = self._friction_share * friction.friction_for(step, response.expected(move.velocities))
+        with_friction = finish(step, base + move.commands + more)
+        self.state["added_friction"] = with_friction - table
+        return with_friction
+
+    def expected_move(self, step: Step, rehearsed: Matrix) -> Matrix:
+        return self._response(step.belief, step.bandwidth).expected(rehearsed)
+
+    def gain_by_frequency(self, belief: Belief, response: Matrix, frequencies: Vector, bandwidth: float) -> Matrix:
+        share = first_gain(frequencies, belief.feedback_bandwidth, bandwidth)
+        return share[:, None, None] * super().gain_by_frequency(belief, response, frequencies, bandwidth)
+
+    @property
+    def _friction_share(self) -> Vector | float:
+        return self.state.get("friction_share", friction.FIRST_SHARE)
+
+    def _response(self, belief: Belief, bandwidth: float) -> Response:
+        """Of the evidence in the state. Other bands make that useless."""
+        if self.state.get("bandwidth") != bandwidth:
+            self.state |= {"evidence": {}, "bandwidth": bandwidth}
+        known, cycle = self.state["evidence"], belief.planned.cycle
+        if self._latest is None or self._latest[0] is not known or self._latest[1] is not belief:
+            bands = Bands(len(cycle.support), cycle.step, bandwidth)
+            response = Response(bands, friction.resting(belief), belief.feedback_bandwidth, Evidence(**known))
+            self._latest = known, belief, response
+        return self._latest[2]
+
+
+def _starting_point(step: Step) -> tuple[Matrix, Matrix]:
+    """The parent or, if it promises less error, a fitted model's own command; and the errors that it leaves."""
+    belief, errors = step.belief, step.command_errors
+    if not belief.is_fitted or step.gain < 1:
+        return step.parent, errors
+    table = finish(step, belief.command)
+    left = errors - (belief.rehearse(table).positions - belief.rehearse(step.parent).positions)
+    sizes = [np.linalg.norm(step.weights.features(one, whole_cycle=True)) for one in (left, errors)]
+    return (table, left) if sizes[0] < sizes[1] else (step.parent, errors)

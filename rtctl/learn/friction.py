@@ -1,0 +1,49 @@
+"""What dry friction adds to a step. The linear model has none, and a stuck joint ignores the little that it asks."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from rtctl.learn.belief import Belief
+from rtctl.learn.filters import lowpass, resample
+from rtctl.learn.law import Step
+from rtctl_safety.compiled import Matrix, Vector
+
+SLOW = 0.04  # of a joint's top speed
+EDGE = 0.6  # of the feedback's time constant
+SHARPNESS = 4.0  # times MuJoCo's, whose dry friction is softer than that of a real slide
+BANDWIDTH = 0.25  # of the learning bandwidth: near rest, friction magnifies the noise in a velocity
+FIRST_SHARE, LEAST_SHARE = 0.5, 0.03
+TOLERATED = 0.15  # the part of the added friction that may turn out needless, before less is added
+RATE = 2.0  # of the share's logarithm, for each unit beyond that
+
+
+def resting(belief: Belief) -> Matrix:
+    """By row and joint: 1 where the reference is at rest, and 0 where it moves."""
+    cycle = belief.planned.cycle
+    speeds = np.abs(cycle.motion.velocities)
+    rows = EDGE / (belief.feedback_bandwidth * cycle.step)
+    return gaussian_filter1d(1.0 * (speeds <= SLOW * speeds.max(axis=0)), rows, axis=0, mode="nearest")
+
+
+def friction_for(step: Step, velocities: Matrix) -> Matrix:
+    """The command for the dry friction that a change of `velocities` will meet.
+
+    Where the reference is slower than the error, a joint may as well stay stuck, and is not pushed.
+    """
+    model, cycle = step.belief.model, step.belief.planned.cycle
+    errors = lowpass(step.seen.errors, step.bandwidth, cycle.step)
+    before = cycle.motion.velocities - np.gradient(errors, cycle.step, axis=0)
+    more = model.dry_friction(SHARPNESS * (before + velocities)) - model.dry_friction(SHARPNESS * before)
+    error_speed = step.belief.feedback_bandwidth * np.sqrt(np.mean(step.errors[cycle.in_motion] ** 2, axis=0))
+    more *= np.minimum(np.abs(cycle.motion.velocities) / (error_speed + 1e-300), 1.0)
+    smooth = lowpass(more[:, model.driven] / model.servo.gain, BANDWIDTH * step.bandwidth, cycle.step)
+    return resample(cycle.times, smooth, cycle.times + model.delay + model.lag)
+
+
+def needless_part(pushed: Matrix, unexplained: Matrix) -> Vector:
+    """By joint. What met friction has moved nothing, and the rest has `pushed` the rig like any other command."""
+    return np.clip((pushed * unexplained).sum(axis=0) / ((pushed**2).sum(axis=0) + 1e-300), 0, 1)
+
+
+def next_share(share: Vector | float, needless: Vector) -> Vector:
+    return np.clip(share * np.exp(RATE * (TOLERATED - needless)), LEAST_SHARE, 1.0)

@@ -1,0 +1,58 @@
+"""Where learning stands, and why, in words that are true."""
+
+import math
+from enum import StrEnum
+
+import numpy as np
+
+from rtctl.config.prefixes import with_prefix
+from rtctl.learn.progress import PATIENCE, Finding, Progress
+from rtctl.plan.planner import Planned
+from rtctl_safety.compiled import Matrix
+
+NEAR_FLOOR = 1.5  # times the floor, as measured
+PINNED = 0.01  # of the motion's rows
+
+
+class State(StrEnum):
+    IMPROVING = "improving"
+    SETTLED = "settled"
+    RISING = "rising"
+    STUCK = "stuck"
+
+
+def standing(
+    planned: Planned, finding: Finding, progress: Progress, table: Matrix, refusal: str | None, bandwidth: float
+) -> tuple[State, str]:
+    """After a trial of `table`. `refusal` is why the last update came to nothing, if it did."""
+    if finding in (Finding.SURPRISE, Finding.HARM) or progress.is_worse:
+        best = with_prefix(progress.best_error, planned.error_unit)
+        return State.RISING, f"command {progress.best_command} did better, with {best} of filtered error"
+    is_fast = progress.error.measured > NEAR_FLOOR * progress.error.judged
+    too_fast = f"most of the error lies above {bandwidth / math.tau:.3g} Hz, where nothing is learned"
+    if finding == Finding.AT_FLOOR and progress.floor and len(progress.sizes) > 1:
+        if progress.error.measured <= NEAR_FLOOR * progress.floor.measured:
+            return State.SETTLED, "the error does not repeat, so more trials will not help"
+        return State.STUCK, too_fast if is_fast else "the error that is left has little weight"
+    if refusal:
+        return State.STUCK, refusal
+    if finding == Finding.EXHAUSTED or progress.idle > PATIENCE // 2:
+        erratic = "the rig answers small changes erratically, as with stick-slip, backlash or a coarse encoder"
+        return State.STUCK, _pinned(planned, table) or (too_fast if is_fast else erratic)
+    return State.IMPROVING, ""
+
+
+def _pinned(planned: Planned, table: Matrix) -> str | None:
+    """Which limit, if any, the command lies on for a good part of the motion."""
+    room, policy, motion = planned.gate.room(), planned.policy, planned.cycle.in_motion
+    change, slack = np.diff(table, axis=0), 1e-3 * policy.max_step
+    for limit, is_on in (
+        (f"its {planned.experiment.mode} limit", np.minimum(table - room.lower, room.upper - table) < slack),
+        ("learning.max_drift", policy.max_drift - np.abs(table - planned.baseline) < slack),
+        ("its rate limit", (change > 0.99 * room.rise) | (change < -0.99 * room.fall)),
+    ):
+        shares = is_on[motion].mean(axis=0)
+        if shares.max() > PINNED:
+            name = planned.model.mechanism.driven_names[int(shares.argmax())]
+            return f"the command of {name} is held at {limit} for {shares.max():.0%} of the motion"
+    return None
