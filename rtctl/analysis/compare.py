@@ -10,7 +10,7 @@ from scipy import stats
 
 from rtctl.analysis.bootstrap import CONFIDENCE, paired_interval
 from rtctl.analysis.comparison_file import Comparison, Pair, why_exploratory
-from rtctl.analysis.summary import REFERENCE, error_unit, is_excited, is_reference, number_of
+from rtctl.analysis.summary import REFERENCE, is_excited, is_reference, number_of
 from rtctl.config.experiment import load_section
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.folder import DATABASE
@@ -95,7 +95,7 @@ def _plan(source: Path, candidate: str | Path | None, settings: dict[str, Any]) 
 
 def _sides(plan: Comparison, pair: Pair) -> Sides:
     with Logbook.open(pair.reference) as reference, Logbook.open(pair.candidate) as candidate:
-        if (first := error_unit(reference)) != (second := error_unit(candidate)):
+        if (first := reference.facts.error_unit) != (second := candidate.facts.error_unit):
             raise InputError(f"{pair.reference} measures in {first} and {pair.candidate} in {second}")
     return _chosen(plan, pair.reference, plan.reference_block), _chosen(plan, pair.candidate, plan.candidate_block)
 

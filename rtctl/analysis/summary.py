@@ -59,7 +59,3 @@ def shown_metric(trial: Trial, name: str) -> Any:
     """In lockstep the clock stands still while a command is awaited, so a round trip of zero was not measured."""
     value = trial.metrics.get(name)
     return None if name.startswith("round_trip") and not value else value
-
-
-def error_unit(book: Logbook) -> str:
-    return ", ".join(sorted(set(book.facts.units or ())))

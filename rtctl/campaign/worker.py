@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rtctl.analysis.receipts import receipts
-from rtctl.analysis.summary import ERRORS, FIGURES, error_unit, summary
+from rtctl.analysis.summary import ERRORS, FIGURES, summary
 from rtctl.campaign.cases import Campaign, Case
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook
@@ -67,4 +67,4 @@ def _errors(logbook: Path) -> tuple[list[float | None], str]:
     if not layout.exists(logbook):
         return [], ""
     with Logbook.open(logbook) as book:
-        return [trial.rms_error for trial in book.trials() if trial.valid], error_unit(book)
+        return [trial.rms_error for trial in book.trials() if trial.valid], book.facts.error_unit

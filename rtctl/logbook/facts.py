@@ -92,6 +92,10 @@ class Facts:
         self.store = store
 
     @property
+    def error_unit(self) -> str:
+        return ", ".join(sorted(set(self.units or ())))
+
+    @property
     def command_units(self) -> list[str]:
         """A wearable's are not stored: its commands are motor speeds."""
         return self.store.fact("command_units") or ["rad/s"] * len(self.driven)

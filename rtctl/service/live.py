@@ -6,7 +6,6 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from rtctl.analysis.summary import error_unit
 from rtctl.control.plan import Plan
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
@@ -55,7 +54,7 @@ class Live:
         self.log, conditions = event_log(book.folder / EVENTS, listener), conditions | {"simulated": self.simulated}
         with book.transaction():
             self.run = book.add_run(conditions)
-        self.log.info("run started", run=self.run, error_unit=error_unit(book), **conditions)
+        self.log.info("run started", run=self.run, error_unit=book.facts.error_unit, **conditions)
         recorder = Recorder(book.folder, setup, {"run": self.run, "simulated": self.simulated})
         self.commander = Commander(rig, recorder, first_ticks)
         self.commander.watchers.append(self.stop_button.watch)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.analysis.status import standing
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision
 from rtctl.logbook.imported import Columns
 from rtctl.logbook.output import writing
+from rtctl.logbook.standing import standing
 from rtctl.plan.cycle import Cycle
 from rtctl.service.identity import identity
 from rtctl.service.study import Study

@@ -12,7 +12,7 @@ from rtctl.analysis.metrics import by_joint_and_phase, metrics
 from rtctl.analysis.receipts import receipts
 from rtctl.analysis.report import plots
 from rtctl.analysis.report.identification import sections
-from rtctl.analysis.summary import error_unit, is_excited, is_reference, number_of, shown_metric, summary
+from rtctl.analysis.summary import is_excited, is_reference, number_of, shown_metric, summary
 from rtctl.analysis.tables import Row
 from rtctl.analysis.verification import verify
 from rtctl.logbook.book import Logbook
@@ -50,7 +50,7 @@ def of_logbook(logbook: Path, claims: list[Claim]) -> Page:
     checked, figures = _intact(logbook), summary(logbook)
     with Logbook.open(logbook) as book:
         trials, kinds = book.trials(), {decision.trial: decision.kind for decision in book.decisions()}
-        valid, unit = [trial for trial in trials if trial.valid], error_unit(book)
+        valid, unit = [trial for trial in trials if trial.valid], book.facts.error_unit
         identified = sections(book.facts.identification)
         trace = read_trace(book, valid[-1]) if valid and checked["status"] == "passed" else None
     rows = [_trial_row(trial, kinds.get(trial.index)) for trial in trials]
