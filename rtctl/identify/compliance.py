@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from scipy.signal import lfilter
@@ -16,7 +17,7 @@ from rtctl.model.dynamics import Model, Trajectory
 from rtctl.model.evidence import Evidence, differentiated
 from rtctl.model.parameters import Parameters, joint_values, parameters_of, with_parameters
 from rtctl.model.regressor import carries
-from rtctl_drivers.mechanism import load_mechanism
+from rtctl_drivers.mechanism import CommandMode, load_mechanism
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
 
@@ -27,8 +28,8 @@ GUESSES = 25
 
 def candidate_models(path: Path, nominal: Model) -> tuple[Model, Model]:
     """The file's model, and the same with its unsensed joints locked."""
-    own, mode = nominal.mechanism, nominal.mechanism.commanded[0].kind
-    mechanism = load_mechanism(path, "torque" if mode == "torque" else "position", own.options)
+    own = nominal.mechanism
+    mechanism = load_mechanism(path, cast("CommandMode", own.commanded[0].kind), own.options)
     if [
         name for name in mechanism.names if name in own.names
     ] != own.names or mechanism.driven_names != own.driven_names:

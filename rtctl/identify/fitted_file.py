@@ -14,6 +14,7 @@ from rtctl.model.doubts import PREFIX, as_numerics
 from rtctl.model.dynamics import Model
 from rtctl.model.fitting import Fit
 from rtctl.model.parameters import parameters_of, set_bodies, set_joint, with_motor_limits
+from rtctl.plan.actuation import actuation_of
 from rtctl_drivers.model_file import is_urdf
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
@@ -88,7 +89,7 @@ def _into_source(model: Model, source: Path) -> Any:
     physics = spec.compile()
     if physics.nbody != model.physics.nbody:  # a gripper's fingers were fused when their joints went
         return with_motor_limits(model)
-    for actuator in range(physics.nactuator) if model.mechanism.commanded[0].kind == "torque" else ():
+    for actuator in () if actuation_of(model).is_servoed else range(physics.nactuator):
         on_joint = int(physics.actuator_trntype[actuator]) != int(mujoco.mjtTrn.mjTRN_TENDON)
         if on_joint and physics.joint(physics.actuator_trnid[actuator, 0]).name in names:
             spec.actuators[actuator].armature = spec.actuators[actuator].damping[0] = 0.0  # the joint has them now

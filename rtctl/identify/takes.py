@@ -19,6 +19,7 @@ from rtctl.model.fitting import MIN_EQUATIONS
 from rtctl.motion import Recording, read_recording
 from rtctl.motion.recording import Channel
 from rtctl.motion.units import RAD_OR_M, UNKNOWN
+from rtctl.plan.actuation import actuation_of
 from rtctl.service.trial_log import Measurements, measurements
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
@@ -77,7 +78,7 @@ def takes_of_logbook(experiment: Experiment, model: Model, book: Logbook, first:
 
 def _of_trial(model: Model, book: Logbook, trial: Trial) -> Measurements:
     table = trial_table(book.folder, trial.index)
-    if model.mechanism.commanded[0].kind == "position":  # an imported trial's command is its table
+    if actuation_of(model).is_servoed:  # an imported trial's command is its table
         played = {name: table[f"{name}.feedforward"] for name in model.mechanism.driven_names}
         table = {f"{name}.command": values for name, values in played.items()} | table
     channels = [Channel(name, RAD_OR_M if name.endswith(".position") else UNKNOWN, v) for name, v in table.items()]

@@ -50,7 +50,7 @@ class Belief:
 
         With fewer motors than joints a frozen pose in mid-swing says nothing, so only the ends are judged.
         """
-        for model in self.models if self.planned.experiment.mode == "torque" else ():
+        for model in () if self.planned.actuation.is_servoed else self.models:
             loop = self.survey if model is self.model else ClosedLoop.of(self.planned, model, POSES)
             if max(map(loop.growth_rate, range(len(loop.a)) if self.planned.returns else (0, -1))) > 1e-6:
                 return model

@@ -50,7 +50,7 @@ class ClosedLoop:
             model.delay,
             model.lag,
             rate_filter,
-            planned.experiment.mode == "position",
+            planned.actuation.is_servoed,
         )
 
     @property

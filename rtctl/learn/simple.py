@@ -55,6 +55,6 @@ def _settings(belief: Belief) -> tuple[float, float, float]:
 def _stiffness(belief: Belief, gains: Matrix) -> Matrix:
     """In position mode a unit of command moves the joint by a unit."""
     joints = gains.shape[2] // 2
-    if belief.planned.experiment.mode == "position":
+    if belief.planned.actuation.is_servoed:
         return np.tile(np.eye(joints)[belief.model.driven], (len(gains), 1, 1))
     return gains[:, :, :joints]

@@ -9,13 +9,11 @@ from rtctl.config.experiment import Experiment
 from rtctl.model.dynamics import Model, Trajectory
 from rtctl.motion import Motion
 from rtctl.plan import moves
-from rtctl.plan.descent import descend
+from rtctl.plan.actuation import actuation_of
 from rtctl.plan.feasibility import COMFORT, Envelope
-from rtctl.plan.limits import build_limits
 from rtctl.plan.resample import Curve, widest_of_unit
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
-from rtctl_safety.limits import Quantity
 
 JOIN_SPANS_S = (0.3, 0.5, 0.2, 0.8, 0.1, 1.3, 0.05, 2.0, 3.0)  # in order of preference
 REST_S = 0.15
@@ -45,7 +43,7 @@ class Draft:
             )
         curve = Curve(source.time, source.positions, _units(model), experiment.reference.lowpass_hz, period)
         motion = curve.at(np.arange(ticks) * period)
-        return Draft(curve, motion, Envelope(model, build_limits(experiment, model, motion)), period)
+        return Draft(curve, motion, Envelope(model, actuation_of(model).limits(experiment, model, motion)), period)
 
     def require_possible(self) -> None:
         """Raises InputError for what no slow-down could mend."""
@@ -111,14 +109,12 @@ def _join_to_rest(envelope: Envelope, end: Trajectory, step: float, overhang: fl
 
 def _return(envelope: Envelope, start: Vector, goal: Vector, motion: Trajectory, period: float) -> Trajectory:
     """No faster than the motion itself, which the operator has chosen."""
-    fastest = widest_of_unit(np.abs(motion.velocities).max(axis=0), _units(envelope.model)) + 1e-9
-    allowed = RETURN_SPEED_SHARE * envelope.limits.measured["speed"]
-    speed, drives = np.minimum(fastest, allowed), envelope.limits.commanded
+    model, limits = envelope.model, envelope.limits
+    fastest = widest_of_unit(np.abs(motion.velocities).max(axis=0), _units(model)) + 1e-9
+    speed, drives = np.minimum(fastest, RETURN_SPEED_SHARE * limits.measured["speed"]), limits.commanded
     holding = envelope.feedforward(moves.minimum_jerk(start, goal, 1e6, 100), 1e4)
     is_too_weak = ((holding < COMFORT * drives["lower"]) | (holding > COMFORT * drives["upper"])).any()
-    descent = (
-        descend(envelope, start, goal, period) if is_too_weak and drives["quantity"][0] == Quantity.TORQUE else None
-    )
+    descent = actuation_of(model).descent(model, limits, start, goal, period) if is_too_weak else None
     if descent is not None and envelope.violation(descent, period) is None:
         brake = _join_to_rest(envelope, descent.rows(-1), period, 0.0, 1)
         return moves.join(descent, brake, fitting_move(envelope, brake.positions[-1], goal, speed, period))

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from rtctl.model.dynamics import Model, Trajectory
+from rtctl.plan.actuation import actuation_of
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError
 from rtctl_safety.faults import Fault, describe
 from rtctl_safety.gate import Rehearsal, first_fault
-from rtctl_safety.limits import Limits, Quantity
+from rtctl_safety.limits import Limits
 
 COMFORT = 0.9  # of each limit: what is suggested or chosen here must leave room for feedback
 MAX_SLOWDOWN = 100.0
@@ -25,10 +26,8 @@ class Envelope:
     limits: Limits
 
     def feedforward(self, motion: Trajectory, step: float) -> Matrix:
-        """Inverse dynamics or, in position mode, the reference itself. Rows are `step` seconds apart."""
-        if self.limits.commanded["quantity"][0] == Quantity.POSITION:
-            return motion.positions[:, self.model.driven]
-        return self.model.commands(motion, self.friction_rows(step))
+        """Rows are `step` seconds apart."""
+        return actuation_of(self.model).feedforward(self.model, motion, self.friction_rows(step))
 
     def friction_rows(self, step: float) -> int:
         """Enough for dry friction to turn round within a quarter of the rate limit."""
@@ -54,7 +53,7 @@ class Envelope:
         measured, commanded = self.limits.measured, self.limits.commanded
         commands = self.feedforward(motion, step)
         joints, drives = self.model.mechanism.measured, self.model.mechanism.commanded
-        kind, size_share = drives[0].kind, share if drives[0].kind == "torque" else 1.0
+        kind, size_share = drives[0].kind, 1.0 if actuation_of(self.model).is_servoed else share
         rates = np.diff(commands, axis=0, prepend=commands[:1]) / step
         checks = (
             ("position", "", joints, motion.positions, measured["lower"], measured["upper"], 1.0),

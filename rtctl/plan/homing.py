@@ -10,8 +10,7 @@ from rtctl.plan import moves
 from rtctl.plan.collisions import require_clear_move
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.draft import fitting_move
-from rtctl.plan.feasibility import Envelope
-from rtctl.plan.gains import at_knots, design_gains, knot_spacing
+from rtctl.plan.gains import at_knots, knot_spacing
 from rtctl.plan.limits import homing_velocity
 from rtctl.plan.planner import Planned
 from rtctl_drivers.section import per_joint
@@ -26,13 +25,13 @@ MOVE_ROWS, MOVE_GAIN_ROWS = 4000, 100  # a longer move spaces its rows wider
 def move_to(planned: Planned, pose: Vector, goal: Vector, learned: Vector | float = 0.0) -> Plan:
     """Raises InputError if the way is blocked or breaks a limit. `learned` is the extra that holding still needs."""
     experiment, model, limits = planned.experiment, planned.model, planned.limits
-    envelope, speed = Envelope(model, limits), homing_velocity(experiment, model, limits)
+    envelope, speed = planned.envelope, homing_velocity(experiment, model, limits)
     move = fitting_move(envelope, pose, goal, speed, experiment.period)
     require_clear_move(experiment.model, model.mechanism, move.positions)
     move = moves.join(move, moves.rest(goal, math.ceil(SETTLE_AT_GOAL_S / experiment.period)))
     stride = math.ceil(len(move.positions) / (MOVE_ROWS - 1))
     spacing = max(knot_spacing(experiment.period), math.ceil(len(move.positions) / (MOVE_GAIN_ROWS - 1)))
-    gains = design_gains(experiment, model, at_knots(move, spacing), spacing)
+    gains = planned.actuation.gains(experiment, model, at_knots(move, spacing), spacing)
     move, step = at_knots(move, stride), stride * experiment.period
     cycle = Cycle(step, move, model.gravity(move.positions), gains, spacing * experiment.period)
     # What was learned holds at the start pose, so it fades in as the rig gets there.
@@ -49,7 +48,7 @@ def park_pose(planned: Planned) -> Vector | None:
 
 def can_run_slowed(planned: Planned) -> bool:
     """A motion that needs its momentum, such as a swing-up, has only one speed."""
-    cycle, envelope = planned.cycle, Envelope(planned.model, planned.limits)
+    cycle, envelope = planned.cycle, planned.envelope
     commands, drives = envelope.feedforward(cycle.motion.slowed(SLOWED), cycle.step * SLOWED), planned.limits.commanded
     return planned.returns and bool(((commands >= drives["lower"]) & (commands <= drives["upper"])).all())
 
@@ -65,7 +64,7 @@ def slowed(planned: Planned) -> Plan:
         motion_end=-1.0,
         return_start=np.inf,
     )
-    return slow.plan(Envelope(planned.model, planned.limits).feedforward(slow.motion, slow.step), planned.limits)
+    return slow.plan(planned.envelope.feedforward(slow.motion, slow.step), planned.limits)
 
 
 def coast(planned: Planned) -> Plan:

@@ -4,6 +4,7 @@ import numpy as np
 
 from rtctl.config.experiment import Experiment
 from rtctl.control.wiring import PACER, Source, Wiring, timed_wiring
+from rtctl.plan.actuation import actuation_of
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.feasibility import Envelope
 from rtctl.plan.signals import Signals, pulses
@@ -34,7 +35,7 @@ def wire(experiment: Experiment, envelope: Envelope, cycle: Cycle, signals: Sign
     head = wiring.head
     head.source, head.max_tempo_change, head.noise = Source[phase.source.upper()], phase.max_tempo_change, phase.noise_s
     head.tempo_drift, head.patience, head.max_shift = TEMPO_DRIFT, phase.timeout_s, phase.max_shift_s
-    head.tempo_power = 2.0 if experiment.mode == "torque" else 1.0  # inertia, or a servo's lag
+    head.tempo_power = actuation_of(envelope.model).tempo_power
     pacers = np.array([(signals.names.index(name), phase.threshold)], PACER)
     return wiring._replace(pacers=pacers, events=np.array(phase.events_s, float))
 

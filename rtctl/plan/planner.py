@@ -12,12 +12,13 @@ from rtctl.control.wiring import Wiring
 from rtctl.model.dynamics import Model, Trajectory
 from rtctl.motion import JointSpec, Motion, load_motion
 from rtctl.plan import moves
+from rtctl.plan.actuation import actuation_of
+from rtctl.plan.actuation.kind import Actuation
 from rtctl.plan.collisions import require_clear_cycle
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.draft import Draft, is_fully_driven
 from rtctl.plan.feasibility import Envelope
-from rtctl.plan.gains import at_knots, design_gains, knot_spacing
-from rtctl.plan.limits import build_policy
+from rtctl.plan.gains import at_knots, knot_spacing
 from rtctl.plan.pacing import experiment_signals, wire
 from rtctl.plan.remedies import remedies
 from rtctl.plan.setup import Setup
@@ -55,6 +56,14 @@ class Planned:
         return self.model.mechanism.names
 
     @property
+    def actuation(self) -> Actuation:
+        return actuation_of(self.model)
+
+    @property
+    def envelope(self) -> Envelope:
+        return Envelope(self.model, self.limits)
+
+    @property
     def returns(self) -> bool:
         """Whether the cycle ends where it starts."""
         return is_fully_driven(self.model)
@@ -75,7 +84,7 @@ class Planned:
     @cached_property
     def nominal(self) -> Matrix:
         """The model's own feedforward, which is the baseline unless a better one has taken its place."""
-        return Envelope(self.model, self.limits).feedforward(self.cycle.motion, self.cycle.step)
+        return self.envelope.feedforward(self.cycle.motion, self.cycle.step)
 
     @cached_property
     def gate(self) -> Gate:
@@ -145,7 +154,7 @@ def plan_experiment(path: Path, experiment: Experiment) -> Planned:
         cycle = _cycle(experiment, model, parts, draft.curve.duration)
         with about(experiment.reference.file.name):
             require_clear_cycle(experiment.model, model.mechanism, cycle)
-        policy = build_policy(experiment, model, envelope.limits)
+        policy = actuation_of(model).trust_region(experiment, model, envelope.limits)
         signals = experiment_signals(experiment, envelope.limits.rig.watchdog)
         wiring, limits = wire(experiment, envelope, cycle, signals), envelope.limits._replace(signals=signals.limits)
     baseline = envelope.feedforward(cycle.motion, draft.period)
@@ -156,7 +165,7 @@ def plan_experiment(path: Path, experiment: Experiment) -> Planned:
 
 def _cycle(experiment: Experiment, model: Model, parts: list[Trajectory], duration: float) -> Cycle:
     period, whole, spacing = experiment.period, moves.join(*parts), knot_spacing(experiment.period)
-    gains = design_gains(experiment, model, at_knots(whole, spacing), spacing)
+    gains = actuation_of(model).gains(experiment, model, at_knots(whole, spacing), spacing)
     start, _, return_start = (np.cumsum([len(part.positions) for part in parts[:3]]) * period).tolist()
-    support = model.gravity(whole.positions) if experiment.mode == "torque" else whole.positions[:, model.driven]
+    support = actuation_of(model).support(model, whole.positions)
     return Cycle(period, whole, support, gains, spacing * period, start, start + duration, return_start)

@@ -13,8 +13,8 @@ from rtctl.model.dynamics import Model, Trajectory
 from rtctl.motion import Motion, Step
 from rtctl.motion.steps import hash_arrays, hash_file, next_step
 from rtctl.plan import moves
+from rtctl.plan.actuation import ACTUATIONS, actuation_of
 from rtctl.plan.draft import Draft, is_fully_driven
-from rtctl.plan.limits import build_limits
 from rtctl.plan.planner import believed_model, load_reference
 from rtctl.prepare.ilqr import Problem, ilqr
 from rtctl.prepare.result import require_new, write_reference
@@ -63,7 +63,7 @@ def optimise(
         if stage is None:
             positions, velocities = np.hsplit(shot.states[:, : 2 * wish.shape[1]], 2)
             knots = Trajectory(positions, velocities, 0 * wish)
-            if (narrower := with_braking_room(room, build_limits(settings, model, knots), knots)) is None:
+            if (narrower := with_braking_room(room, actuation_of(model).limits(settings, model, knots), knots)) is None:
                 break
             room = narrower
         problem = pose_problem(room, stage or STAGES[-1])
@@ -88,7 +88,7 @@ def optimise(
 def _require_sense(
     settings: Experiment, start: Any, goal: Any, duration: float | None, share: float, iterations: int
 ) -> None:
-    if settings.mode != "torque":
+    if ACTUATIONS[settings.mode].is_servoed:
         raise InputError("a motion is optimised against torque limits, so the experiment must be in torque mode")
     if (start is None) != (goal is None) or (start is not None and duration is None):
         raise InputError("give a start, a goal and a duration, or no poses at all to mend the experiment's reference")

@@ -8,8 +8,8 @@ import numpy as np
 from rtctl.config.experiment import Experiment
 from rtctl.model.dynamics import Model, Trajectory
 from rtctl.plan import moves
+from rtctl.plan.actuation import actuation_of
 from rtctl.plan.feasibility import COMFORT
-from rtctl.plan.limits import build_limits
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
 from rtctl_safety.limits import Limits
@@ -28,7 +28,7 @@ class Room(NamedTuple):
 
 def room_for(experiment: Experiment, model: Model) -> Room:
     zero = model.physics.qpos0
-    limits = build_limits(experiment, model, moves.rest(zero, 2))
+    limits = actuation_of(model).limits(experiment, model, moves.rest(zero, 2))
     lower, upper = limits.measured["lower"], limits.measured["upper"]
     half = np.nan_to_num(upper - lower, posinf=0.0) / 2
     middle = np.where(half > 0, lower + half, zero)

@@ -13,6 +13,7 @@ from rtctl.model.dynamics import Model
 from rtctl.motion import Recording, read_recording
 from rtctl.motion.recording import fold
 from rtctl.motion.units import UNKNOWN, UNSTATED
+from rtctl.plan.actuation import ACTUATIONS, actuation_of
 from rtctl.plan.limits import BANDWIDTH_RAD_S
 from rtctl.prepare.first_limits import survey_motion, tracking_limits, urdf_velocities
 from rtctl.prepare.guesses import absent_joints, guess_columns
@@ -99,30 +100,31 @@ def init(
     absent = [name for name in absent_joints(whole.names, whole.welded, recording) if name in whole.driven_names]
     options = ModelOptions(fixed_base=bool(whole.welds.bases), locked=_rest_pose(Path(model), whole, absent))
     mechanism = load_mechanism(Path(model), mode, options) if mode else _in_its_own_mode(Path(model), options)
-    is_mode_chosen, mode = mode is None, "torque" if mechanism.commanded[0].kind == "torque" else "position"
+    kind = mechanism.commanded[0].kind
+    actuation = ACTUATIONS[kind]
     guesses = guess_columns(mechanism.names, recording)
     unlimited = [
         channel.name for channel in mechanism.commanded if channel.kind == "torque" and math.isinf(channel.upper)
     ]
     velocities = urdf_velocities(Path(model), mechanism.names)
     presets = _presets(mechanism)
-    bare = {"rate_hz": RATE_HZ, "mode": mode, "model": {"file": model}, "reference": {"file": motion, **given}}
+    bare = {"rate_hz": RATE_HZ, "mode": kind, "model": {"file": model}, "reference": {"file": motion, **given}}
     tracking = _tracking(mechanism, bare, presets)
     text = _TEMPLATE.format(
         rate=RATE_HZ,
-        mode=_quote(mode),
+        mode=_quote(kind),
         model=_quote(os.path.relpath(Path(model).resolve(), out.resolve().parent)),
         motion=_quote(os.path.relpath(Path(motion).resolve(), out.resolve().parent)),
         fixtures=_FIXED_BASE * options.fixed_base + _locked(options.locked, guesses),
         unit=_UNIT * any(_may_be_degrees(recording, guesses.get(name, name)) for name in mechanism.names),
         columns="".join(f"{key} = {_quote(value)}\n" for key, value in given.items()) + _columns(guesses),
-        feedback=_feedback(mechanism) if mode == "torque" else "",
-        step_unit=", as a share of the torque limit" if mode == "torque" else ", in the joint's units",
+        feedback="" if actuation.is_servoed else _feedback(mechanism),
+        step_unit=f", {actuation.step_unit}",
         velocity=_VELOCITY.format(_by_joint(velocities, mechanism.names)) if velocities else _NO_VELOCITY,
         tracking=_TRACKING.format(_by_joint(tracking, mechanism.names)) if tracking else _NO_TRACKING,
         delay=DELAY_S,
         preset=_by_joint(presets, mechanism.driven_names),
-        torque_limits="# torque = 10\n# torque_rate = 1000\n# continuous_torque = 5\n" if mode == "torque" else "",
+        torque_limits="" if actuation.is_servoed else "# torque = 10\n# torque_rate = 1000\n# continuous_torque = 5\n",
     )
     with writing(out) as path:
         path.write_text(text, encoding="utf-8")
@@ -133,7 +135,7 @@ def init(
     unsettled = [f"{key} for {', '.join(names)}" for key, names in wants.items() if names]
     if options.fixed_base:
         unsettled.append("the robot on a stand: its base is taken as fixed (model.fixed_base)")
-    if is_mode_chosen and mode == "position":
+    if mode is None and actuation.is_servoed:
         unsettled.append("--mode torque if the robot takes torques: the model has only servos, so the mode is position")
     return unsettled
 
@@ -195,7 +197,7 @@ def _tracking(mechanism: Mechanism, table: dict[str, Any], presets: dict[str, An
         motion = survey_motion(read_section(Experiment, table, Path()), model)
     except InputError:
         return {}
-    bandwidth = BANDWIDTH_RAD_S if mechanism.commanded[0].kind == "torque" else None
+    bandwidth = None if actuation_of(model).is_servoed else BANDWIDTH_RAD_S
     limits = tracking_limits(model, motion, JointEffects(preset=presets), bandwidth)
     return {name: float(f"{limit:.2g}") for name, limit in zip(mechanism.names, limits, strict=True)}
 

@@ -110,7 +110,7 @@ def _effort(planned: Planned, trace: Trace, table: Matrix) -> list[dict[str, Any
     """A right model needs neither feedback nor learning. Feedback counts by its smooth part, as noise is no error."""
     cycle, rows = planned.cycle, []
     planned_phases, steady = phases(cycle.times, cycle.stages(cycle.times)), trace.derivative(trace.feedback, 0)
-    needed = planned.nominal - (0.0 if planned.experiment.mode == "torque" else cycle.support)
+    needed = planned.nominal - (cycle.support if planned.actuation.is_servoed else 0.0)
     for motor, joint in enumerate(planned.model.driven):
         limits = planned.limits.commanded[motor]
         least = NEGLIGIBLE * np.nan_to_num(limits["upper"] - limits["lower"], posinf=0.0)

@@ -14,7 +14,7 @@ from rtctl.logbook.entries import Trial
 from rtctl.logbook.facts import Bounds
 from rtctl.logbook.figures import finite, known_rms, peak
 from rtctl.logbook.segment import Segment, read_segment
-from rtctl.plan.gains import at_knots, design_gains, knot_spacing
+from rtctl.plan.gains import at_knots, knot_spacing
 from rtctl.plan.planner import Planned
 from rtctl.replay.decisions import decide_again
 from rtctl.replay.exact import has_same_learner
@@ -61,7 +61,7 @@ def _replanned(book: Logbook, changes: Table) -> Planned | Gait:
     if isinstance(other, Gait) or _same_feedback(changes):
         return other
     spacing = knot_spacing(other.cycle.step)
-    gains = design_gains(other.experiment, other.model, at_knots(other.cycle.motion, spacing), spacing)
+    gains = other.actuation.gains(other.experiment, other.model, at_knots(other.cycle.motion, spacing), spacing)
     return replace(other, cycle=replace(other.cycle, gains=gains))
 
 

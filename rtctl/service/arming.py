@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from rtctl.plan.homing import move_to, park_pose
-from rtctl.plan.limits import is_gravity_loaded
 from rtctl.plan.planner import Planned
 from rtctl.plan.setup import Setup
 from rtctl.service.device_fit import require_fit_for_device, require_trusted_stop
@@ -32,7 +31,7 @@ def require_matching_device(setup: Setup, device: Description, lockstep: bool) -
 
 
 def require_fit_to_arm(planned: Planned, device: Description, lockstep: bool) -> None:
-    experiment = planned.experiment
+    experiment, model, limits = planned.experiment, planned.model, planned.limits
     require_matching_device(planned.setup, device, lockstep)
     require_fit_for_device(planned, device)
     require_protected(experiment, device.simulated)
@@ -43,7 +42,7 @@ def require_fit_to_arm(planned: Planned, device: Description, lockstep: bool) ->
             move_to(planned, planned.start, park)
     if experiment.stop.kind == "fade" and device.unaided == "brake":
         raise InputError('stop.kind = "fade" is for a rig that must not lock, but this device brakes when it stops')
-    if device.unaided == "limp" and is_gravity_loaded(planned.model, planned.limits, planned.cycle.motion):
+    if device.unaided == "limp" and planned.actuation.is_gravity_loaded(model, limits, planned.cycle.motion):
         if not experiment.stop.may_fall:
             raise InputError(
                 "gravity loads this rig and its device goes limp unaided, so it falls if the driver dies or a "
@@ -74,10 +73,8 @@ def _require_every_limit(planned: Planned) -> None:
         ("limits.position (or limits.endless_joints)", planned.names, widths),
         ("limits.velocity", planned.names, measured["speed"]),
         ("limits.tracking_error", planned.names, stated_tracking),
+        *((key, mechanism.driven_names, commanded[field]) for key, field in planned.actuation.needed_limits.items()),
     ]
-    if planned.experiment.mode == "torque":
-        needed.append(("limits.torque_rate", mechanism.driven_names, commanded["rise"]))
-        needed.append(("limits.continuous_torque", mechanism.driven_names, commanded["continuous"]))
     for key, names, values in needed:
         if unset := [name for name, value in zip(names, values, strict=True) if math.isinf(value)]:
             raise InputError(f"real hardware does not arm with a limit left unset: give {key} for {', '.join(unset)}")

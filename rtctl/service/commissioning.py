@@ -6,9 +6,9 @@ import numpy as np
 
 from rtctl.control.plan import Plan, Stage
 from rtctl.model import responses
-from rtctl.model.responses import Response, explain, pulse_delay, reversed_sign, step_lag, weight_torques
+from rtctl.model.responses import Response, explain, reversed_sign, weight_torques
+from rtctl.plan.actuation.nudges import NUDGES
 from rtctl.plan.limits import command_scale
-from rtctl.plan.nudges import Nudges
 from rtctl.plan.planner import Planned
 from rtctl.service.live import Live
 from rtctl_drivers.frames import Drive
@@ -41,7 +41,8 @@ class Commissioning:
 
     def __init__(self, planned: Planned, live: Live, pose: Vector) -> None:
         self._planned, self._model, self._live = planned, planned.model, live
-        self._nudges, self._names = Nudges(planned, pose), planned.model.mechanism.driven_names
+        self._nudges, self._is_servoed = NUDGES[planned.experiment.mode](planned, pose), planned.actuation.is_servoed
+        self._names = self._model.mechanism.driven_names
         self.pose, self._holds_left = self._nudges.pose, MOST_HOLDS
 
     def hold(self) -> None:
@@ -50,7 +51,7 @@ class Commissioning:
 
     def judge_gravity(self, ticks: Records, has_moved: bool = True) -> None:
         """From the end of `ticks`, where the rig is held. After a move, friction holds an unknown part of it."""
-        if not self._nudges.is_torque:
+        if self._is_servoed:
             return
         response, scale = self._last_moments(ticks), command_scale(self._planned.limits)
         found = self._live.commissioning if has_moved else None
@@ -66,7 +67,7 @@ class Commissioning:
         first = [self._move(command) for command in range(len(self._names))]
         joints = {name: {"nudge": twitch.size} for name, twitch in zip(self._names, first, strict=True)}
         found: dict[str, Any] = {"joints": joints, "delay_s": None, "servo_lag_s": None}
-        if self._nudges.is_torque:
+        if not self._is_servoed:
             found["delay_s"] = self._judge_delay(first)
         else:
             found["servo_lag_s"] = float(np.median(_seconds(first)))
@@ -128,12 +129,8 @@ class Commissioning:
         positions = nudges.directions[command] * response.positions[:, joint] / nudges.visible[command]
         away = positions[~before] - positions[before].mean()
         seen = away[np.abs(away) > max(1.0, NOISES * positions[before].std())]
-        sign, seconds = float(np.sign(seen[:1]).sum()), None
-        if sign > 0 and nudges.is_torque:
-            onset = int(before.sum()) + 1  # the plan's first row is still at rest
-            seconds = pulse_delay(self._model, response, command, onset, 1 / nudges.bandwidth)
-        elif sign > 0:
-            seconds = step_lag(response, command, joint)
+        sign, onset = float(np.sign(seen[:1]).sum()), int(before.sum()) + 1  # the plan's first row is still at rest
+        seconds = nudges.lateness(response, command, onset) if sign > 0 else None
         travel, grain = np.abs(away).max(), max(positions[before].std(), np.diff(np.unique(positions)).min(initial=1.0))
         is_faint = travel < FIRM_ENOUGH and (seconds is None or travel < CLEAR_GRAINS * grain)
         return Twitch(size, sign, bool(is_faint), seconds)
@@ -147,7 +144,7 @@ class Commissioning:
 
     def _cause_of_trip(self, event: Event, ticks: Records) -> str:
         response, cause = self._last_moments(ticks), None
-        if self._nudges.is_torque and len(response.times) > 3:
+        if not self._is_servoed and len(response.times) > 3:
             cause = explain(self._model, response, 1 / command_scale(self._planned.limits), signs=True)
         if event != Event.ARM and cause not in [reversed_sign(name) for name in self._names]:
             cause = None  # the rig has held its weight already, so gravity fits only by chance

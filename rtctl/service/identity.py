@@ -93,7 +93,7 @@ def _changed_reference_keys(book: Logbook, planned: Planned) -> list[str]:
 def _limit_rows(planned: Planned, bounds: Bounds) -> LimitRows:
     (limits, policy), joints, drives = bounds, planned.names, planned.model.mechanism.driven_names
     measured, commanded = limits.measured, limits.commanded
-    scale = np.maximum(commanded["upper"], -commanded["lower"]) if planned.experiment.mode == "torque" else 1.0
+    scale = planned.actuation.step_scale(limits)
     return [
         ("limits.position", joints, -1, measured["lower"]),
         ("limits.position", joints, 1, measured["upper"]),

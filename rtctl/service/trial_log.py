@@ -57,7 +57,7 @@ def read_log(planned: Planned, table: Matrix, path: Path, start_s: float | None,
 
 def observe_imported(planned: Planned, book: Logbook, trial: Trial) -> Observation:
     seen, _ = _observe(planned, book, trial)
-    if planned.experiment.mode == "position":
+    if planned.actuation.is_servoed:
         return seen._replace(commands=book.command(trial.command))
     imported = [other for other in book.trials(last=trial.index) if other.valid and is_imported(other.file)]
     worst = max(imported, key=lambda other: other.rms_error or 0.0)
@@ -91,7 +91,7 @@ def _values(recording: Recording, name: str, unit: str) -> Vector:
 def _efforts(planned: Planned, recording: Recording) -> Columns:
     """In position mode the command is the table itself."""
     found = {}
-    for drive in planned.model.mechanism.commanded if planned.experiment.mode == "torque" else ():
+    for drive in () if planned.actuation.is_servoed else planned.model.mechanism.commanded:
         names = [f"{drive.name}.{kind}{unit}" for kind in ("command", "torque") for unit in ("", f" ({drive.unit})")]
         if (name := next((name for name in names if name in recording), None)) is None:
             raise InputError(f"{recording.path}: it needs a column of numbers named {names[0]!r} or {names[2]!r}")

@@ -51,7 +51,7 @@ class Rehearser:
 
     def __init__(self, planned: Planned, model: Model, strength: float = 1.0) -> None:
         self._name, self._step, self._limits = model.name, planned.cycle.step, _without_trips(planned.limits)
-        for name in ("lower", "upper", "fall", "rise") if planned.experiment.mode == "torque" else ():
+        for name in () if planned.actuation.is_servoed else ("lower", "upper", "fall", "rise"):
             self._limits.commanded[name] *= strength
         self._plan = planned.cycle.plan(planned.baseline, self._limits)
         self._settling = max(1, round(self._plan.head.settle / self._step))

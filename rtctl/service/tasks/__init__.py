@@ -7,9 +7,9 @@ from rtctl.service.tasks.cycles import Cycles
 from rtctl.service.tasks.task import Task
 from rtctl.service.tasks.trials import Trials
 
-TASKS: dict[str, type[Task]] = {"torque": Trials, "position": Trials, "continuous": Cycles}  # by `mode`
+TASKS: dict[str, type[Task]] = {"continuous": Cycles}  # by `mode`
 
 
 def task_kind(experiment: Path) -> type[Task]:
-    """A mode that is missing or unknown is left to the reader of separate trials, which has a default and a message."""
+    """Any other mode names a kind of actuation, and is left to the reader of separate trials."""
     return TASKS.get(str(read_table(experiment).get("mode")), Trials)

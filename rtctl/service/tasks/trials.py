@@ -75,8 +75,8 @@ class Trials(Task):
         }
 
     def describe_feedback(self) -> tuple[str, float | None, list[str]]:
-        law = "TVLQR" if self.study.planned.experiment.mode == "torque" else "the robot's own position servo"
-        return law, self.study.planned.model.delay, ["rehearsal of the next command"]
+        planned = self.study.planned
+        return planned.actuation.feedback, planned.model.delay, ["rehearsal of the next command"]
 
     @property
     def has_person(self) -> bool:

@@ -5,10 +5,10 @@ import copy
 import mujoco
 import numpy as np
 
-from rtctl.model.dynamics import Trajectory
+from rtctl.model.dynamics import Model, Trajectory
 from rtctl.plan import moves
-from rtctl.plan.feasibility import Envelope
 from rtctl_safety.compiled import Vector
+from rtctl_safety.limits import Limits
 
 TORQUE_SHARE = 0.7  # the rest is for feedback and learning
 BANDWIDTH_RAD_S = 5.0
@@ -17,9 +17,8 @@ SET_OFF_S, LONGEST_S = 1.0, 20.0
 NEARLY = 0.01  # of the tracking limit
 
 
-def descend(envelope: Envelope, start: Vector, goal: Vector, step: float) -> Trajectory | None:
+def descend(model: Model, limits: Limits, start: Vector, goal: Vector, step: float) -> Trajectory | None:
     """The model, steered toward `goal` with what torque it has, until it has nearly stopped there."""
-    model, limits = envelope.model, envelope.limits
     physics = copy.copy(model.smooth[0])
     physics.opt.timestep = step
     data, near = mujoco.MjData(physics), NEARLY * limits.measured["tracking"]

@@ -1,13 +1,14 @@
 """The plans of commissioning: hold the rig where it stands, and nudge one joint."""
 
 import math
+from abc import ABC, abstractmethod
 
 import numpy as np
 
 from rtctl.control.plan import SETTLE_S, WARY_SHARE, Grip, Plan
+from rtctl.model.responses import Response, pulse_delay, step_lag
 from rtctl.plan import moves
 from rtctl.plan.cycle import Cycle
-from rtctl.plan.feasibility import Envelope
 from rtctl.plan.homing import MOVE_ROWS
 from rtctl.plan.limits import command_scale, usual_bandwidth
 from rtctl.plan.planner import Planned
@@ -21,36 +22,38 @@ CLEARANCE = 5.0  # visible movements, kept from a range's ends: a nudge swings b
 NARROW = 0.04  # of a joint's range
 
 
-class Nudges:
-    """Arrays are by command. In torque mode a nudge is a short pulse, and in position mode a step out and back."""
+class Nudges(ABC):
+    """Arrays are by command."""
 
     def __init__(self, planned: Planned, pose: Vector) -> None:
         """They are made around `self.pose`, which is `pose` eased off the ends of the ranges."""
         experiment, model, limits = planned.experiment, planned.model, planned.limits
-        self._planned, self._period = planned, experiment.period
-        self.is_torque, joints = experiment.mode == "torque", limits.measured[model.driven]
+        self._model, self._limits, self._period = model, limits, experiment.period
+        joints = limits.measured[model.driven]
         self.bandwidth = min(usual_bandwidth(experiment), experiment.feedback.bandwidth_rad_s or math.inf)
         self.visible = np.minimum(VISIBLE * joints["tracking"], 0.4 * GENTLE * joints["speed"] / self.bandwidth)
         self.visible = np.minimum(self.visible, NARROW * (joints["upper"] - joints["lower"]))
         clearance, self.pose = CLEARANCE * self.visible, pose.copy()
         held = np.clip(pose[model.driven], joints["lower"] + clearance, joints["upper"] - clearance)
         self.pose[model.driven] = held
-        self._rest = Envelope(model, limits).feedforward(moves.rest(self.pose, 2), self._period)[0]
+        self._rest = planned.envelope.feedforward(moves.rest(self.pose, 2), self._period)[0]
         room = np.array([held - joints["lower"], joints["upper"] - held])
         spare = np.array([self._rest - limits.commanded["lower"], limits.commanded["upper"] - self._rest])
-        most = WARY_SHARE * (command_scale(limits) if self.is_torque else 0.5 * joints["tracking"])
-        reach = np.minimum(most, spare if self.is_torque else 0.5 * spare)
+        reach = self._reach(spare)
         upward = _is_upward(planned.start[model.driven] - held, room, reach, clearance)
         self.directions, self._largest = np.where(upward, 1.0, -1.0), np.where(upward, reach[1], reach[0])
         self._gains, self._smallest = np.zeros((2, len(model.driven), 2 * len(pose))), 2 * self.visible
-        if self.is_torque:
-            inertia = model.driven_inertia(self.pose[None])[0]
-            self._gains[:, :, model.driven] = self.bandwidth**2 * inertia
-            self._gains[:, :, len(pose) + np.array(model.driven)] = math.sqrt(2) * self.bandwidth * inertia
-            compliance = PULSE_GAIN * np.diag(np.linalg.inv(inertia)) / self.bandwidth**2
-            self._largest = np.maximum(self._largest, 0.01 * most)  # the safety filter still has the last word
-            self.visible = np.minimum(self.visible, 0.25 * compliance * self._largest)
-            self._smallest = 1.5 * self.visible / compliance
+
+    @abstractmethod
+    def _reach(self, spare: Matrix) -> Matrix:
+        """The largest nudge downward, then upward, where the command is `spare` away from its limits."""
+
+    @abstractmethod
+    def _shape(self, command: int, size: float) -> Vector: ...
+
+    @abstractmethod
+    def lateness(self, response: Response, command: int, onset: int) -> float | None:
+        """A torque's delay or a servo's lag in seconds, if the response to a nudge from row `onset` shows it."""
 
     def sizes(self, command: int) -> list[float]:
         """Rising so slowly that the one which beats friction does not throw the joint."""
@@ -67,11 +70,7 @@ class Nudges:
         return self._plan(np.zeros((self._rows(SETTLING), len(self._rest))), SETTLE_S)
 
     def nudge(self, command: int, size: float) -> Plan:
-        shape = np.ones(self._rows(1.0))
-        if not self.is_torque:
-            speed = GENTLE * self._planned.limits.commanded["rise"][command]
-            ramp = np.linspace(0, 1, 1 + math.ceil(size / speed / self._period))[1:]
-            shape = np.concatenate([ramp, np.ones(self._rows(SETTLING)), ramp[::-1]])
+        shape = self._shape(command, size)
         extra = np.zeros((1 + len(shape) + self._rows(SETTLING), len(self._rest)))
         extra[1 : 1 + len(shape), command] = self.directions[command] * size * shape
         return self._plan(extra, self._rows(1.0) * self._period)
@@ -84,9 +83,51 @@ class Nudges:
         extra = extra[::stride]
         still, step = moves.rest(self.pose, len(extra)), stride * self._period
         support = np.tile(self._rest, (len(extra), 1))
-        plan = Cycle(step, still, support, self._gains, step).plan(support + extra, self._planned.limits)
+        plan = Cycle(step, still, support, self._gains, step).plan(support + extra, self._limits)
         plan.head.loose, plan.head.settle = Grip.WARY, settle
         return plan
+
+
+class Pulses(Nudges):
+    """Short pulses of torque, on a rig that rtctl's own feedback holds."""
+
+    def __init__(self, planned: Planned, pose: Vector) -> None:
+        super().__init__(planned, pose)
+        inertia, driven = self._model.driven_inertia(self.pose[None])[0], np.array(self._model.driven)
+        self._gains[:, :, driven] = self.bandwidth**2 * inertia
+        self._gains[:, :, len(pose) + driven] = math.sqrt(2) * self.bandwidth * inertia
+        compliance = PULSE_GAIN * np.diag(np.linalg.inv(inertia)) / self.bandwidth**2
+        least = 0.01 * (WARY_SHARE * command_scale(self._limits))  # the safety filter still has the last word
+        self._largest = np.maximum(self._largest, least)
+        self.visible = np.minimum(self.visible, 0.25 * compliance * self._largest)
+        self._smallest = 1.5 * self.visible / compliance
+
+    def _reach(self, spare: Matrix) -> Matrix:
+        return np.minimum(WARY_SHARE * command_scale(self._limits), spare)
+
+    def _shape(self, command: int, size: float) -> Vector:
+        return np.ones(self._rows(1.0))
+
+    def lateness(self, response: Response, command: int, onset: int) -> float | None:
+        return pulse_delay(self._model, response, command, onset, 1 / self.bandwidth)
+
+
+class Steps(Nudges):
+    """A servo's target goes out and back."""
+
+    def _reach(self, spare: Matrix) -> Matrix:
+        return 0.5 * np.minimum(WARY_SHARE * self._limits.measured["tracking"][self._model.driven], spare)
+
+    def _shape(self, command: int, size: float) -> Vector:
+        speed = GENTLE * self._limits.commanded["rise"][command]
+        ramp = np.linspace(0, 1, 1 + math.ceil(size / speed / self._period))[1:]
+        return np.concatenate([ramp, np.ones(self._rows(SETTLING)), ramp[::-1]])
+
+    def lateness(self, response: Response, command: int, onset: int) -> float | None:
+        return step_lag(response, command, self._model.driven[command])
+
+
+NUDGES: dict[str, type[Nudges]] = {"torque": Pulses, "position": Steps}  # by `mode`
 
 
 def _is_upward(to_start: Vector, room: Matrix, reach: Matrix, clearance: Vector) -> Vector:
