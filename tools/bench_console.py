@@ -24,8 +24,8 @@ from rtctl.logbook.segment import read_segment
 from rtctl_drivers.frames import Drive
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from tools.bench_console_page import Page, stalled_page
-from tools.bench_console_soak import audit, weigh
+from tools.benchmarks.console_page import Page, stalled_page
+from tools.benchmarks.console_soak import audit, weigh
 
 MAX_STOP_S, MIN_FRAMES_HZ, MAX_SLOWING = 0.05, 30, 1.1
 ROUNDS = 3

@@ -20,8 +20,8 @@ import rtctl
 from rtctl.continuous.planner import Gait
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import RunError
-from tools.bench_people_paced import ALIGNMENTS, paced_errors
-from tools.bench_people_walker import MODEL_FREE, WALK, Walker, ankle_gait
+from tests.support.walker import MODEL_FREE, WALK, Walker, ankle_gait
+from tools.benchmarks.paced_servo import ALIGNMENTS, paced_errors
 
 SEEDS, TUNING_SEEDS, FURTHER = range(20), range(100, 102), 2000
 PLANTS = {"softer": {"stiffness_scale": 0.8}, "stiffer": {"stiffness_scale": 1.2, "command_delay_s": 0.008}}

@@ -8,9 +8,9 @@ import numpy as np
 import tomli_w
 
 from rtctl.plan.planner import Planned
+from tests.support.random_plants import random_rig
 from tools.campaign_judge import Judge
 from tools.campaign_rig import plan
-from tools.random_plants import random_rig
 
 ARM7 = [Path(__file__).parents[1] / "configs/arm7" / name for name in ("swing.toml", "swing-slow-link.toml")]
 TRACKING_ERROR = {"rad": 0.25, "m": 0.05}

@@ -7,7 +7,7 @@ from rtctl.service.stride_book import StrideBook
 from rtctl_drivers.frames import Drive
 from rtctl_safety.errors import InputError, RunError
 from tests.continuous.walks import PEAK, all_ticks, assert_replays, status, true_torque, walk, write_walk
-from tools.bench_people_walker import Walker, ankle_gait
+from tests.support.walker import Walker, ankle_gait
 
 
 def test_a_stop_at_any_phase_only_unloads_the_wearer():

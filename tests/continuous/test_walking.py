@@ -6,7 +6,7 @@ from rtctl.service.walk import CREDIT
 from rtctl_safety.errors import InputError, RunError
 from rtctl_safety.modes import Event, Mode
 from tests.continuous.walks import PEAK, TWO_LEGS, all_ticks, assert_replays, pushes, status, true_torque, walk
-from tools.bench_people_walker import MODEL_FREE, Walker, ankle_gait
+from tests.support.walker import MODEL_FREE, Walker, ankle_gait
 
 
 def largest_steps(ticks):

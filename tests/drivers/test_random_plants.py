@@ -11,7 +11,7 @@ from rtctl.service.rig import commission
 from rtctl.simulation.runner import Runner
 from rtctl_drivers.sim.simulator import Simulator
 from rtctl_safety.modes import Event
-from tools.random_plants import FAMILIES, random_rig
+from tests.support.random_plants import FAMILIES, random_rig
 
 ERRORS = {"geared-arm": (2e-3, 0.1), "servo-arm": (5e-3, 0.1), "ball-screw": (1e-5, 1e-3), "stage": (3e-6, 1e-3)}
 NONLINEAR = ("dry_friction", "load_friction", "backlash", "cogging", "encoder_resolution", "position_noise")

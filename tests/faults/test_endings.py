@@ -7,7 +7,7 @@ import pytest
 import rtctl
 from rtctl.service.interrupts import ENDING_SIGNALS
 from tests.faults.test_hardware import SteppedBench, real  # noqa: F401
-from tools.ending_campaign import LOWEST, PARK, SIGNALS, Ambush, judge, write_case
+from tests.support.endings import LOWEST, PARK, SIGNALS, Ambush, judge, write_case
 
 HELD = ("update prompt", "outcome prompt", "rest", "trial started", "trial", "decision")
 OTHERS = ("arming prompt", "stop test", "commissioning", "slowed run", "motion", "worn re-arming prompt")

@@ -12,7 +12,7 @@ from rtctl_drivers.frames import Drive
 from rtctl_safety.modes import Event
 from tests.continuous.walks import PEAK, TWO_LEGS, all_ticks, assert_replays, pushes, true_torque, write_walk
 from tests.faults.test_hardware import SteppedBench, real  # noqa: F401
-from tools.bench_people_walker import MODEL_FREE, Walker, ankle_gait
+from tests.support.walker import MODEL_FREE, Walker, ankle_gait
 from tools.campaign_drivers import Worn
 
 PERSON = {"participant.id": "P07", "protocol.max_trials": 30, "protocol.max_exposure_s": 99}

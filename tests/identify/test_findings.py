@@ -10,7 +10,7 @@ from rtctl.model.parameters import is_physical
 from rtctl.plan.planner import plan_experiment
 from tests.identify.logs import PLANT, simulate, write_log
 from tests.rigs import arm, write_experiment
-from tools import bench_identification
+from tests.support import identification_checks
 
 
 def compare(folder, logs, candidates, more="", model=None, kind="command"):
@@ -21,7 +21,7 @@ def compare(folder, logs, candidates, more="", model=None, kind="command"):
 
 
 def test_intervals_hold_the_truth(tmp_path):
-    assert bench_identification.coverage(tmp_path, range(1))
+    assert identification_checks.coverage(tmp_path, range(1))
 
 
 def test_what_the_motion_does_not_excite_is_undetermined(experiment, tmp_path):

@@ -12,7 +12,7 @@ import rtctl
 from rtctl.cli import main
 from tests.identify.logs import PLANT, force_gap, simulate, write_log
 from tests.rigs import NAMES, arm, write_experiment
-from tools import bench_identification
+from tests.support import identification_checks
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 TRUTH = mujoco.MjModel.from_xml_string(PLANT)
@@ -281,7 +281,7 @@ def test_no_input_is_overwritten_or_counted_twice(experiment, recorded, tmp_path
 @pytest.mark.real_data
 @pytest.mark.skipif(not DATA.is_dir(), reason="the public recordings are absent")
 def test_real_hardware_is_predicted_better_than_by_its_published_model(tmp_path):
-    assert bench_identification.real(tmp_path, DATA, acrobot_hz=(10,))
+    assert identification_checks.real(tmp_path, DATA, acrobot_hz=(10,))
     found = rtctl.identify_model(
         DATA.parent / "rigs/arm7/recorded.toml", logs=DATA / "ros/panda_exciting_trajectory.mcap"
     )

@@ -13,8 +13,8 @@ from rtctl.logbook.book import Logbook
 from rtctl.plan.planner import plan_experiment
 from rtctl.service.excitation import Excitation
 from tests.rigs import arm, swing, write_experiment
-from tools.bench_identification import play, trials_needed
-from tools.bench_identification_rigs import wrist
+from tests.support.identification_checks import play, trials_needed
+from tests.support.identification_rigs import wrist
 
 
 @pytest.mark.parametrize("truth", ["locked", "free"])

@@ -10,7 +10,7 @@ from rtctl_drivers.mechanism import load_mechanism
 from tests.plan.test_models import URDF
 from tests.plan.test_welding import FLOATING
 from tests.rigs import arm, swing, write_experiment, write_motion
-from tools.random_plants import FAMILIES, random_rig
+from tests.support.random_plants import FAMILIES, random_rig
 
 SERVO = '<position joint="{}" kp="200" kv="8" forcerange="-20 20"/>'
 FINGERS = "".join(

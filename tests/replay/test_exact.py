@@ -14,7 +14,7 @@ from rtctl.replay import exact
 from tests.learn.campaigns import fault, learn
 from tests.learn.test_file_mode import Bench
 from tests.rigs import write_experiment
-from tools.make_stored_logbook import KEYS
+from tests.support.stored_logbook import KEYS
 
 STORED = Path(__file__).parent / "stored"
 OUTCOME = {"site": "tool", "time_s": 0.2, "target": [-0.27], "sensitivity": [[1, 0, 0, 0.1, 0, 0]]}

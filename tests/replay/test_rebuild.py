@@ -13,7 +13,7 @@ from tests.continuous.walks import write_walk
 from tests.learn.test_file_mode import Bench, read_csv
 from tests.replay.test_exact import STORED
 from tests.rigs import write_experiment
-from tools.make_stored_logbook import KEYS
+from tests.support.stored_logbook import KEYS
 
 PAGE = 4096
 DAMAGE = {

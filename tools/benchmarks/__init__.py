@@ -1,1 +1,1 @@
-"""The rows of `tools/bench.py`. Each has its method as its docstring, a `measure` and a `report`."""
+"""The parts of the `bench` scripts. A row of bench.py has its method as its docstring, a `measure` and a `report`."""

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import rtctl
-from tools.bench_console_page import Page
+from tools.benchmarks.console_page import Page
 from tools.benchmarks.page import spread, table
 from tools.benchmarks.recorded import read_timing
 from tools.benchmarks.run import RTCTL, Run, Samples

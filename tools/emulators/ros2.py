@@ -45,7 +45,7 @@ def is_isolated() -> bool:
 def why_not() -> str | None:
     """Why the node cannot run on this computer."""
     if not (PEER / "complete").exists():
-        return "this needs rclpy, which tools/setup_ros2_peer.sh installs where it has wheels"
+        return "this needs rclpy, which tools/upkeep/setup_ros2_peer.sh installs where it has wheels"
     if not shutil.which("unshare") or subprocess.run(isolated("true"), capture_output=True).returncode:
         return "this needs `unshare`, `ip` and the right to make a network namespace"
     return None

@@ -1,6 +1,7 @@
 """A real rclpy node that acts as ros2_control's joint_state_broadcaster and forward controller do, on a MuJoCo arm.
 
-It runs in the environment that tools/setup_ros2_peer.sh makes, and imports nothing of rtctl. `ros2.Robot` starts it.
+It runs in the environment that tools/upkeep/setup_ros2_peer.sh makes, and imports nothing of rtctl.
+`ros2.Robot` starts it.
 """
 
 import collections

@@ -1,6 +1,6 @@
 """Makes the small logbook that the tests keep as an example of the stored format.
 
-python tools/make_stored_logbook.py
+python -m tests.support.stored_logbook
 
 Run it only when the format changes on purpose: the point of the example is that old logbooks still replay.
 """
@@ -12,11 +12,9 @@ from pathlib import Path
 from unittest import mock
 
 import rtctl
+from tests.rigs import write_experiment
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT))
-from tests.rigs import write_experiment  # noqa: E402
-
+ROOT = Path(__file__).resolve().parents[2]
 STORED = ROOT / "tests" / "replay" / "stored"
 KEYS = {"rate_hz": 100, "feedback.bandwidth_rad_s": 12, "model.delay_s": 0.01}
 

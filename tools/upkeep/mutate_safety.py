@@ -1,6 +1,6 @@
 """Changes the safety package in one small way at a time, and checks that the changed module's own tests notice.
 
-    python tools/mutate_safety.py [MODULE ...]      for example: monitor gate
+    python tools/upkeep/mutate_safety.py [MODULE ...]      for example: monitor gate
 
 Exits 1 if a mutant survives that tests/safety/survivors.toml does not explain, or if that file lists one
 that no longer does. Mutants exist only in forks of one warm pytest, which run one at a time, uncompiled.
@@ -19,7 +19,7 @@ from typing import Any
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 PACKAGE, TESTS = ROOT / "safety/rtctl_safety", ROOT / "tests/safety"
 CPU_LIMIT_S = 10.0  # a mutant that loops for ever is caught
 

@@ -1,6 +1,6 @@
 """Measures what each part of rtctl_native saves, in CPU time, against the public way to do the same.
 
-python -m tools.bench_native
+python -m tools.benchmarks.native
 """
 
 import os

@@ -1,6 +1,6 @@
 """Seeded random rigs whose plants have what their models lack. Everything here is simulated.
 
-    python -m tools.random_plants [--first SEED] [--count N]   # checks each rig, and prints its error in trial 0
+    python -m tests.support.random_plants [--first SEED] [--count N]   # checks each rig, prints its first error
 
 A model holds what a data sheet would give. The plant has other masses, and the simulator's preset for its kind of drive
 with each effect scaled at random. The feedback's bandwidth is drawn below what the delay and the flex allow.

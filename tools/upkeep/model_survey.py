@@ -1,6 +1,6 @@
 """Runs init, check and run on every scene.xml and URDF under a folder of models, such as MuJoCo Menagerie.
 
-python tools/model_survey.py FOLDER [--trials 6] [--mode torque] [--only NAME ...]
+python tools/upkeep/model_survey.py FOLDER [--trials 6] [--mode torque] [--only NAME ...]
 
 Each gets a small swing about its rest pose: all joints of an arm, or the first limb of a floating robot. The plant is
 the one that init writes. It prints how many times the error fell, or why the model was refused.

@@ -1,0 +1,1 @@
+"""Rigs, stand-ins and judges that the tests share with the scripts in tools/."""
