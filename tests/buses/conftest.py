@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from rtctl_drivers.devices.dynamixel.line import Port
+from rtctl_drivers.devices.serial_bus import Port
 from tests.buses.stepped import PATIENT_S, Bench, SteppedRig
 from tools.campaign_rig import plan
 from tools.emulators.examples import emulate

@@ -88,7 +88,7 @@ def test_an_endless_flood_ends_the_read(wire, monkeypatch):
 
 def test_a_port_serves_one_driver(wire):
     with pytest.raises(InputError, match=r"driver\.port: .*lock"):
-        Line(wire[0]._port.port_name, 1_000_000, 1.0)
+        Line(wire[0]._port.ser.port, 1_000_000, 1.0)
 
 
 def test_the_items_are_where_the_sdks_table_has_them():

@@ -15,7 +15,7 @@ MOST_BYTES = 8192  # for one question, so that a flood cannot hold the host
 
 
 class Port:
-    """Their own spin for 34 to 50 ms of the wall clock on a lost reply, which would freeze a real-time core.
+    """The SDKs' own ports spin for 34 to 50 ms of the wall clock on a lost reply, which would freeze a real-time core.
 
     The methods in camel case are those that the SDKs call.
     """

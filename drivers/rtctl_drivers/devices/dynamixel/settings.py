@@ -8,11 +8,11 @@ from pydantic import Field
 
 from rtctl_drivers.devices.bus_joints import BusJoint, in_order, require_time_for
 from rtctl_drivers.devices.dynamixel import table
+from rtctl_drivers.devices.serial_bus import BITS_PER_BYTE
 from rtctl_drivers.driver import Commission
 from rtctl_drivers.section import Positive, Section, read_section
 from rtctl_safety.errors import InputError
 
-BITS_PER_BYTE = 10
 SYNC_BYTES, STATUS_BYTES = 14, 11  # of a packet, beside what it carries
 UNIT_TOLERANCE = 0.01  # the manual gives each unit as "about" so much
 
