@@ -33,13 +33,15 @@ class Adaptive(NormOptimal):
 
         if np.array_equal(change.before, change.after):
             response.add_repeat(change.moved)
-        elif added is None:
-            response.add_update(forecast(change.after - change.before), change.moved)
+        elif added is None:  # the step may have held the model's own friction, which only a rehearsal knows
+            rehearsed = belief.rehearse(change.after).positions - belief.rehearse(change.before).positions
+            rivals = forecast(change.after - change.before), change.trust[:, None] * rehearsed
+            response.add_update(min(rivals, key=lambda one: np.linalg.norm(one - change.moved)), change.moved)
         else:
             planned, pushed = forecast(change.after - change.before - added), forecast(added)
             needless = friction.needless_part(response.expected(pushed), change.moved - response.expected(planned))
             response.add_update(planned + needless * pushed, change.moved)
-            self.state["friction_share"] = friction.next_share(self._friction_share, needless[belief.model.driven])
+            self.state["sharpness"] = friction.next_sharpness(self._sharpness, needless)
         self.state["evidence"] = vars(response.evidence)
 
     def propose(self, step: Step) -> Matrix:
@@ -49,7 +51,7 @@ class Adaptive(NormOptimal):
         table = finish(step, base + move.commands)
         if base is not step.parent or not step.belief.model.physics.dof_frictionloss.any():
             return table
-        more = self._friction_share * friction.friction_for(step, response.expected(move.velocities))
+        more = friction.friction_for(step, response.expected(move.velocities), self._sharpness)
         with_friction = finish(step, base + move.commands + more)
         self.state["added_friction"] = with_friction - table
         return with_friction
@@ -62,8 +64,8 @@ class Adaptive(NormOptimal):
         return share[:, None, None] * super().gain_by_frequency(belief, response, frequencies, bandwidth)
 
     @property
-    def _friction_share(self) -> Vector | float:
-        return self.state.get("friction_share", friction.FIRST_SHARE)
+    def _sharpness(self) -> Vector | float:
+        return self.state.get("sharpness", 1.0)
 
     def _response(self, belief: Belief, bandwidth: float) -> Response:
         """Of the evidence in the state. Other bands make that useless."""

@@ -10,11 +10,11 @@ from rtctl_safety.compiled import Matrix, Vector
 
 SLOW = 0.04  # of a joint's top speed
 EDGE = 0.6  # of the feedback's time constant
-SHARPNESS = 4.0  # times MuJoCo's, whose dry friction is softer than that of a real slide
 BANDWIDTH = 0.25  # of the learning bandwidth: near rest, friction magnifies the noise in a velocity
-FIRST_SHARE, LEAST_SHARE = 0.5, 0.03
-TOLERATED = 0.15  # the part of the added friction that may turn out needless, before less is added
-RATE = 2.0  # of the share's logarithm, for each unit beyond that
+SHARE = 0.5  # a stuck joint already bears an unknown part of its friction
+SHARPNESSES = (0.03, 6.0)  # the least and the most, in multiples of the slope that MuJoCo's dry friction has at rest
+TOLERATED = 0.15  # the part of the added friction that may turn out needless, before it is made softer
+RATE = 3.0  # of the sharpness's logarithm, for each unit beyond that
 
 
 def resting(belief: Belief) -> Matrix:
@@ -25,7 +25,7 @@ def resting(belief: Belief) -> Matrix:
     return gaussian_filter1d(1.0 * (speeds <= SLOW * speeds.max(axis=0)), rows, axis=0, mode="nearest")
 
 
-def friction_for(step: Step, velocities: Matrix) -> Matrix:
+def friction_for(step: Step, velocities: Matrix, sharpness: Vector | float) -> Matrix:
     """The command for the dry friction that a change of `velocities` will meet.
 
     Where the reference is slower than the error, a joint may as well stay stuck, and is not pushed.
@@ -33,7 +33,7 @@ def friction_for(step: Step, velocities: Matrix) -> Matrix:
     model, cycle = step.belief.model, step.belief.planned.cycle
     errors = lowpass(step.seen.errors, step.bandwidth, cycle.step)
     before = cycle.motion.velocities - np.gradient(errors, cycle.step, axis=0)
-    more = model.dry_friction(SHARPNESS * (before + velocities)) - model.dry_friction(SHARPNESS * before)
+    more = SHARE * (model.dry_friction(sharpness * (before + velocities)) - model.dry_friction(sharpness * before))
     error_speed = step.belief.feedback_bandwidth * np.sqrt(np.mean(step.errors[cycle.in_motion] ** 2, axis=0))
     more *= np.minimum(np.abs(cycle.motion.velocities) / (error_speed + 1e-300), 1.0)
     smooth = lowpass(more[:, model.driven] / model.servo.gain, BANDWIDTH * step.bandwidth, cycle.step)
@@ -45,5 +45,6 @@ def needless_part(pushed: Matrix, unexplained: Matrix) -> Vector:
     return np.clip((pushed * unexplained).sum(axis=0) / ((pushed**2).sum(axis=0) + 1e-300), 0, 1)
 
 
-def next_share(share: Vector | float, needless: Vector) -> Vector:
-    return np.clip(share * np.exp(RATE * (TOLERATED - needless)), LEAST_SHARE, 1.0)
+def next_sharpness(sharpness: Vector | float, needless: Vector) -> Vector:
+    """A ball screw's friction turns round at once, and a linear guide's over micrometres. Only trials tell which."""
+    return np.clip(sharpness * np.exp(RATE * (TOLERATED - needless)), *SHARPNESSES)

@@ -17,7 +17,7 @@ from rtctl.learn.lesson import Lesson
 from rtctl.learn.modeller import Modeller, Stored, stored_fits
 from rtctl.learn.observation import Observation, next_start
 from rtctl.learn.outcome import Aim, Aimer
-from rtctl.learn.progress import LEAST_GAIN, Finding, Progress
+from rtctl.learn.progress import LEAST_GAIN, Finding, Progress, Score, Size
 from rtctl.learn.repeats import Repeats
 from rtctl.learn.scoring import Scorer
 from rtctl.learn.standing import standing
@@ -51,6 +51,7 @@ class Learner:
         self._law.state = state.get("law", {})
         self._memory, self._caution = _Memory(**state.get("recall", {})), Caution(**state.get("caution", {}))
         self._progress, self._repeats = Progress(**state.get("record", {})), Repeats(**state.get("repeats", {}))
+        self._suspect = Repeats(**state.get("suspect", {}))
         self._aimer = Aimer(planned, Aim(**state.get("aim", {})))
         self._modeller = Modeller(planned, [fit] if fit else stored_fits(state))
         self._scorer = Scorer(planned, self._modeller.nominal.feedback_bandwidth, self._aimer)
@@ -58,7 +59,7 @@ class Learner:
     def state(self) -> dict[str, Any]:
         """All that a resumed learner needs to go on exactly as this one would."""
         parts = {"recall": self._memory, "caution": self._caution, "record": self._progress, "repeats": self._repeats}
-        state = {name: vars(part) for name, part in parts.items()}
+        state = {name: vars(part) for name, part in (parts | {"suspect": self._suspect}).items()}
         return state | {"aim": vars(self._aimer.aim), "fits": self._modeller.fits, "law": self._law.state}
 
     @property
@@ -114,8 +115,7 @@ class Learner:
         finding = self._judge(command, tables, seen, miss)
         if finding == Finding.RIG_CHANGED:
             self._caution, memory.earlier_best = Caution(), (math.inf, None)  # so learning was not to blame
-            self._start_over()
-            finding = self._judge(command, tables, seen, miss)
+            self._law.state, memory.restored, memory.refusal = {}, None, None
             reasons.append("the best command has got worse, so the rig has changed and learning starts again")
         is_early = self._progress.trials <= REFITS and finding not in (Finding.SURPRISE, Finding.HARM)
         fit = self._modeller.refit(trial, command, tables(command), seen) if self._law.adapts and is_early else None
@@ -134,7 +134,7 @@ class Learner:
         self._aimer.follow(command)
 
     def _start_over(self) -> None:
-        self._progress, self._repeats, self._law.state = Progress(), Repeats(), {}
+        self._progress, self._repeats, self._suspect, self._law.state = Progress(), Repeats(), Repeats(), {}
         self._memory.restored = self._memory.refusal = None
 
     def _without_upset(self, seen: Observation) -> Observation:
@@ -146,20 +146,32 @@ class Learner:
         return seen._replace(trust=seen.trust * within) if has_leapt else seen
 
     def _judge(self, command: int, tables: Tables, seen: Observation, miss: Vector) -> Finding:
-        scorer, repeats, errors = self._scorer, self._repeats, self._scorer.errors(seen)
-        leap = self._progress.screen(command, scorer.judged(errors, miss))
-        if leap in (Finding.SURPRISE, Finding.RIG_CHANGED):
-            return leap
-        deviation = None
+        """A trial whose error has leapt is set aside. It counts only if the next one is as bad."""
+        size = self._scorer.size(self._scorer.errors(seen), miss)
+        suspect, self._suspect = self._suspect, Repeats()
+        if self._progress.has_leapt(size):
+            if suspect.command != command:
+                self._suspect.add(command, seen, miss)
+                return Finding.SURPRISE
+            if self._repeats.command != command:
+                self._compare(command, tables, suspect.mean(seen.commands), suspect.miss)
+            self._repeats = suspect
+        deviation = self._compare(command, tables, seen, miss)
+        self._repeats.add(command, seen, miss)
+        mean = self._scorer.size(self._scorer.errors(self._repeats.mean(seen.commands)), self._repeats.miss)
+        return self._progress.judge(Score(command, size, mean.judged, self._repeats.count, deviation))
+
+    def _compare(self, command: int, tables: Tables, seen: Observation, miss: Vector) -> Size | None:
+        """Show the law how this trial differs from those before it. Of a repeat, that is noise, and is returned."""
+        repeats, table = self._repeats, tables(command)
         if command == repeats.command:
             moved, missed = repeats.deviation(seen, miss)
-            deviation = scorer.size(moved := scorer.once_started(moved) if repeats.count == 1 else moved, missed)
-            self._law.observe(Change(self.belief, self.bandwidth, tables(command), tables(command), moved, seen.trust))
-        elif repeats.command is not None:
-            self._law.observe(self._change(tables(repeats.command), repeats.mean(seen.commands), tables(command), seen))
-        repeats.add(command, seen, miss)
-        mean = scorer.size(scorer.errors(repeats.mean(seen.commands)), repeats.miss).judged
-        return leap or self._progress.judge(command, scorer.size(errors, miss), mean, deviation)
+            moved = self._scorer.once_started(moved) if repeats.count == 1 else moved
+            self._law.observe(Change(self.belief, self.bandwidth, table, table, moved, seen.trust))
+            return self._scorer.size(moved, missed)
+        if repeats.command is not None:
+            self._law.observe(self._change(tables(repeats.command), repeats.mean(seen.commands), table, seen))
+        return None
 
     def _change(self, before: Matrix, earlier: Observation, after: Matrix, later: Observation) -> Change:
         belief, trust = self.belief, np.minimum(earlier.trust, later.trust)

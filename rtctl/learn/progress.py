@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtctl_safety.compiled import Vector
-
 SURPRISE = 2.0  # times the best error or the floor, whichever is larger
+ALIKE = 3.0  # times their noise: what two trials must have in common, for it to be no chance
+ABOVE_ERROR = 1.5
 WORSE = 1.2  # times the same
 GAINED = 0.97  # of the error at the last gain
 SLOWED = 0.9  # of the best error: once an update does no better, it matters how much of the error is noise
@@ -38,12 +38,22 @@ class Size(NamedTuple):
     measured: float
 
 
+class Score(NamedTuple):
+    """Of a trial."""
+
+    command: int
+    size: Size
+    mean: float  # the judged size of the mean error of this command's trials in a row
+    repeats: int  # how many those are
+    deviation: Size | None  # from the mean of the earlier ones
+
+
 @dataclass
 class Progress:
     command: int | None = None  # of the last sound trial
     sizes: list[Size] = field(default_factory=list)  # of its errors, in the trials since another ran
     deviations: list[Size] = field(default_factory=list)  # of repeats of any command; each estimates the floor
-    surprise: Vector | None = None
+    recent: list[float] = field(default_factory=list)  # judged errors, of any command
     best_command: int | None = None
     best_error: float = np.inf
     mark: float = np.inf  # the error at the last gain
@@ -70,38 +80,32 @@ class Progress:
     def _attainable(self) -> float:
         return max(self.best_error, self.floor.judged if self.floor else 0.0)
 
-    def screen(self, command: int, error: Vector) -> Finding | None:
-        """Whether the error has leapt. Its length is its judged size."""
-        earlier, self.surprise = self.surprise, None
-        if np.linalg.norm(error) <= SURPRISE * self._attainable:
-            return None
-        if earlier is None:
-            self.surprise = error
-            return Finding.SURPRISE
-        if error @ earlier <= (SURPRISE * max(self._attainable, np.linalg.norm(error - earlier) / 2**0.5)) ** 2:
-            return None
-        return Finding.RIG_CHANGED if command == self.best_command else Finding.HARM
+    def has_leapt(self, size: Size) -> bool:
+        return size.judged > SURPRISE * self._attainable
 
-    def judge(self, command: int, size: Size, mean: float, deviation: Size | None) -> Finding:
-        """Of a trial that `screen` has passed. `mean` is the judged size of the mean error of its command's repeats."""
-        self.trials, best_before = self.trials + 1, self.best_error
-        self.sizes = [*self.sizes[1 - REMEMBERED :], size] if command == self.command else [size]
-        self.command, error, repeats = command, self.error.judged, len(self.sizes)
-        # A rig scatters less as it tracks better, and no floor lies far above the whole error.
-        deviations = [*self.deviations, *filter(None, [deviation])][-REMEMBERED:]
-        self.deviations = [one for one in deviations if one[0] <= SURPRISE * error]
-        if self.floor and mean**2 <= (SIGNIFICANT / repeats + WORTHWHILE) * self.floor.judged**2:
-            self.best_command, self.best_error = command, error
-            self.mark, self.idle, self.tries, self.gain = error, 0, 0, 1.0
+    def judge(self, score: Score) -> Finding:
+        """An error that has leapt must be the second of two such trials."""
+        has_leapt, is_best, best_before = (
+            self.has_leapt(score.size),
+            score.command == self.best_command,
+            self.best_error,
+        )
+        self._take(score)
+        error, noise = self.error.judged, score.deviation.judged if score.deviation else 0.0
+        if has_leapt and score.mean > max(SURPRISE * best_before, ALIKE * noise):
+            return self._start_again() if is_best else Finding.HARM
+        if self.floor and score.mean**2 <= (SIGNIFICANT / score.repeats + WORTHWHILE) * self.floor.judged**2:
+            self._mark_gain(1.0)
             return Finding.AT_FLOOR
         if self.gain < LEAST_GAIN:
-            has_risen = command == self.best_command and repeats > 2 and error > WORSE * self.mark
-            return Finding.RIG_CHANGED if has_risen else Finding.EXHAUSTED
-        if error <= self._attainable or command == self.best_command:
-            self.best_command, self.best_error = command, error
+            has_risen = is_best and score.repeats > 2 and error > WORSE * self.mark
+            return self._start_again() if has_risen else Finding.EXHAUSTED
         if error < GAINED * self.mark:
-            self.mark, self.idle, self.tries, self.gain = error, 0, 0, min(1.0, 2 * self.gain)
-        if repeats == 1 and error > SLOWED * best_before and len(self.deviations) * TRIALS_PER_REPEAT < self.trials:
+            self._mark_gain(min(1.0, 2 * self.gain))
+        elif error <= self._attainable or is_best:
+            self.best_command, self.best_error = score.command, error
+        is_due = score.repeats == 1 and len(self.deviations) * TRIALS_PER_REPEAT < self.trials
+        if is_due and error > SLOWED * best_before:
             return Finding.FLOOR_UNKNOWN
         return Finding.STALLED if self.tries >= PATIENCE else Finding.REPEATABLE
 
@@ -110,6 +114,22 @@ class Progress:
 
     def halve_steps(self) -> None:
         self.gain, self.tries = self.gain / 2, 0
+
+    def _take(self, score: Score) -> None:
+        self.sizes = [*self.sizes, score.size][-score.repeats :] if score.command == self.command else [score.size]
+        self.command, self.trials, self.recent = score.command, self.trials + 1, [*self.recent[-2:], score.size.judged]
+        # A rig scatters less as it tracks better, and no floor lies far above the whole error.
+        deviations = [*self.deviations, *filter(None, [score.deviation])][-REMEMBERED:]
+        self.deviations = [one for one in deviations if one[0] <= ABOVE_ERROR * max(self.recent)]
+
+    def _mark_gain(self, gain: float) -> None:
+        self.best_command, self.best_error = self.command, self.error.judged
+        self.mark, self.idle, self.tries, self.gain = self.best_error, 0, 0, gain
+
+    def _start_again(self) -> Finding:
+        self.sizes, self.trials = self.sizes[-1:], 1
+        self._mark_gain(1.0)
+        return Finding.RIG_CHANGED
 
 
 def _pooled(sizes: list[Size]) -> Size:

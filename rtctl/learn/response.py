@@ -37,6 +37,7 @@ class Evidence:
     forecast_power: Matrix | float = 0.0
     cross_power: Matrix | float = 0.0
     scatter_shares: list[Vector] = field(default_factory=list)  # of the forecast's power, in recent updates
+    misfit_shares: list[Vector] = field(default_factory=list)  # the same, of what the model alone got wrong
     noise: list[Matrix] = field(default_factory=list)  # by joint: the power that did not repeat, in recent repeats
 
 
@@ -47,8 +48,6 @@ class Response:
         self._bands, self._resting, self.evidence, joints = bands, resting, evidence, resting.shape[1]
         self._identity = np.eye(joints)
         self._prior = _prior_variance(bands.frequencies, feedback)[:, None, None] / np.sqrt(joints)
-        variances = np.broadcast_arrays(self._prior * np.ones(joints), np.array(REST_ERROR**2))
-        self._prior_precision = np.eye(2 * joints) / np.concatenate(variances, axis=2)
         self._estimate(evidence.forecast_power, evidence.cross_power)
 
     def add_update(self, forecast: Matrix, moved: Matrix) -> None:
@@ -60,13 +59,15 @@ class Response:
             explained = np.einsum("bij,bij->b", self._ratio.conj(), 2 * cross - self._ratio @ power).real
             return np.maximum(answer - explained, 0.0) + LEAST_SCATTER * answer + 1e-100
 
+        forecast_power = bands.power(asked[:, :joints]).sum(axis=1) + 1e-100
+        misfit = bands.power(got - asked[:, :joints]).sum(axis=1) + LEAST_SCATTER * answer + 1e-100
+        evidence.misfit_shares = [*evidence.misfit_shares[1 - RECENT :], misfit / forecast_power]
         for _ in range(REFINEMENTS):
             weight = (bands.counts * joints / scatter())[:, None, None]
             sums = MEMORY * evidence.forecast_power + weight * power, MEMORY * evidence.cross_power + weight * cross
             self._estimate(*sums)
         evidence.forecast_power, evidence.cross_power = sums
-        share = scatter() / (bands.power(asked[:, :joints]).sum(axis=1) + 1e-100)
-        evidence.scatter_shares = [*evidence.scatter_shares[1 - RECENT :], share]
+        evidence.scatter_shares = [*evidence.scatter_shares[1 - RECENT :], scatter() / forecast_power]
 
     def add_repeat(self, deviation: Matrix) -> None:
         self.evidence.noise = [*self.evidence.noise[1 - RECENT :], self._bands.power(self._bands.spectrum(deviation))]
@@ -101,8 +102,13 @@ class Response:
         return np.hstack([forecast, self._resting * forecast])
 
     def _estimate(self, forecast_power: Matrix | float, cross_power: Matrix | float) -> None:
-        self._covariance = np.linalg.inv(self._prior_precision + forecast_power)
-        self._ratio = (self._prior_precision[:, : len(self._identity)] + cross_power) @ self._covariance
+        """Where the model alone has forecast an update well, H is not expected to be far from it."""
+        joints, shares = len(self._identity), self.evidence.misfit_shares
+        most = CAUTION * np.min(shares, axis=0)[:, None, None] / joints if shares else np.inf
+        variances = np.concatenate(np.broadcast_arrays(self._prior, REST_ERROR**2), axis=2).repeat(joints, axis=2)
+        precision = np.eye(2 * joints) / np.minimum(variances, most)
+        self._covariance = np.linalg.inv(precision + forecast_power)
+        self._ratio = (precision[:, :joints] + cross_power) @ self._covariance
 
 
 def first_gain(frequencies: Vector, feedback: float, bandwidth: float) -> Vector:
