@@ -181,8 +181,13 @@ def _observe(host: Supervisor) -> None:
     clear(found)
     observe(host.limits, host.monitor, host.sample.head.time, host.sample.readings, False)
     if host.head.drive != Drive.OFF:
-        host.head.misread |= blinds_feedback(found.code) or head.fault.code == Fault.FROZEN
+        host.head.misread |= blinds_feedback(found.code) or _is_frozen(head.fault.code)
         adopt(head.fault, found)
+
+
+@kernel_part
+def _is_frozen(code: int) -> bool:
+    return code == Fault.FROZEN or code == Fault.WINDUP
 
 
 @kernel_part
@@ -254,7 +259,7 @@ def _stop(host: Supervisor) -> None:
     must_quit = head.quitting and (not head.refused or head.waited >= PATIENCE_S)
     if head.drive == Drive.STOPPED and (head.lowered or must_quit or monitor.head.hottest >= LOWER_AT_HEAT):
         _lower(host)
-    if head.misread or head.probing or code == Fault.FROZEN:
+    if head.misread or head.probing or _is_frozen(code):
         stop.head.softened = 1.0  # should the device fail to take the rig, the gravity torque is all that is safe
     elif code == Fault.OSCILLATION:
         stop.head.softened = max(stop.head.softened, 0.5)
@@ -302,7 +307,10 @@ def _lower(host: Supervisor) -> None:
 
 @kernel_part
 def _is_running_away(host: Supervisor) -> bool:
-    """Whether a driven joint sinks or still gains speed away from the trip, as with a weak motor or a heavy load."""
+    """Whether a driven joint sinks or still gains speed away from the trip, as with a weak motor or a heavy load.
+
+    One that is past its tracking limit has no room left to slow down in, so it is enough that it keeps moving away.
+    """
     limits, stop = host.limits, host.stopping
     clear(host.head.in_stop)
     check_sinking(limits, host.monitor.estimates, host.at_trip, host.sample.applied, stop.base, host.head.in_stop)
@@ -311,7 +319,9 @@ def _is_running_away(host: Supervisor) -> bool:
         channel = limits.commanded[index].channel
         estimate, limit = host.monitor.estimates[channel], limits.measured[channel]
         outward = math.copysign(1.0, estimate.value - stop.pose[channel]) * estimate.rate
-        gaining = outward > abs(host.at_trip[channel].rate) + RUNAWAY_REST_SPEEDS * limit.rest_speed
+        is_astray = abs(host.accepted.targets[channel].value - estimate.value) > limit.tracking
+        credit = 0.0 if is_astray else abs(host.at_trip[channel].rate)
+        gaining = outward > credit + RUNAWAY_REST_SPEEDS * limit.rest_speed
         away |= abs(estimate.rate) > limit.speed + limit.rest_speed
         ahead = estimate.value + estimate.rate * (limits.rig.reaction - limits.rig.watchdog)
         away |= (gaining and stop.head.elapsed > limits.rig.reaction) or not limit.lower <= ahead <= limit.upper

@@ -82,6 +82,7 @@ class Controller(NamedTuple):
     circle: Circle
     observer: Vector  # its states, then the last commands beyond the support
     watch: Watch  # `tick` never reads it
+    effort_at_change: Vector  # also kept between ticks, and not by `tick`
 
 
 class Row(NamedTuple):
@@ -126,6 +127,7 @@ class Workbench:
             Circle(memory["legs"], memory["table"], memory["target_carry"], memory["command_carry"]),
             memory["observer"],
             new_watch(sizes[1]),
+            np.zeros(sizes[1]),
         )
 
 

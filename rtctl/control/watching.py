@@ -9,6 +9,7 @@ from rtctl_native.kernels import kernel
 from rtctl_safety.faults import clear
 from rtctl_safety.modes import is_armed
 from rtctl_safety.oscillation import check_oscillation
+from rtctl_safety.windup import check_windup
 
 
 @kernel
@@ -19,5 +20,7 @@ def watch_feedback(controller: Controller) -> None:
     if is_armed(controller.memory.mode) and controller.memory.loose != Grip.LOOSE:
         time, targets = monitor.head.time, controller.setpoint.targets
         check_oscillation(controller.limits, watch, time, controller.efforts, monitor.estimates, targets, fault)
+        check_windup(controller.limits, controller.effort_at_change, controller.efforts, monitor.estimates, fault)
     else:
         watch.head.started = 0
+        controller.effort_at_change.fill(0.0)

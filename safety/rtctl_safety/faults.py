@@ -37,6 +37,7 @@ class Fault(IntEnum):
     JUMP = 52
     BAD_READING = 53
     CLOCK = 54
+    WINDUP = 55
     DEVICE = 60
     DRIVER_SILENT = 61
 
@@ -73,6 +74,10 @@ _WORDS = {
     Fault.JUMP: "the reading of {name} jumped by {value:.4g} (limit {limit:.4g})",
     Fault.BAD_READING: "the reading of {name} was {value}, which is not finite",
     Fault.CLOCK: "the driver's clock went from {limit:.9g} s to {value:.9g} s",
+    Fault.WINDUP: (
+        "the reading of {name} did not change while its feedback grew by {value:.4g} (limit {limit:.4g}); "
+        "its encoder is frozen, or the joint is blocked"
+    ),
     Fault.DEVICE: "the device reported a failure",
     Fault.DRIVER_SILENT: "the driver sent nothing for {value:.4g} s (limit {limit:.4g} s)",
 }

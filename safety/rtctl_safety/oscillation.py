@@ -124,13 +124,15 @@ def _follow(limits: Limits, index: int, swing: Record, grain: float) -> None:
 @kernel
 def _turn(limits: Limits, index: int, swing: Record, grain: float) -> None:
     size, duration = abs(swing.peak.feedback - swing.start.feedback), swing.peak.time - swing.start.time
+    span = limits.commanded[index].upper - limits.commanded[index].lower
     in_rhythm = _is_in_time(duration, swing.duration, limits) and _is_in_time(swing.duration, duration, limits)
     if not (in_rhythm and size >= GROWING * swing.last):
         swing.grown_from = size
     swing.was_unforced = _is_unforced(limits, index, swing, grain)
     if not (swing.was_unforced and _is_wide(limits, index, swing)):
         swing.lasted = 0
-    elif swing.lasted and in_rhythm and size >= FADED * swing.lasted_from:
+    # Joints that saturate jostle each other, so swings from limit to limit keep neither their rhythm nor their size.
+    elif swing.lasted and (size >= span or (in_rhythm and size >= FADED * swing.lasted_from)):
         swing.lasted += 1
     else:
         swing.lasted, swing.lasted_from = 1, size

@@ -29,6 +29,20 @@ def test_nor_on_plants_with_real_actuators_faults_where_clean_trials_do_not_trip
     assert list(campaign.false_trips(cases, 40, seed=1)) == []
 
 
+@pytest.mark.parametrize(
+    ("rig", "kind", "moment", "seed"),
+    [
+        (32, "payload", "hold", 3519),
+        (32, "push", "hold", 7177),
+        (42, "frozen_position", "trial", 6904),
+        (96, "unstable_gains", "trial", 8354),
+    ],
+)
+def test_nor_in_the_hardest_cases_of_the_long_campaign(tmp_path, rig, kind, moment, seed):
+    outcome = campaign.inject_one(random_case(rig, tmp_path), kind, moment, seed)
+    assert outcome.latched and outcome.failures == []
+
+
 def test_a_servo_in_its_dead_band_is_not_taken_for_a_frozen_sensor(armed):
     servo = arm(actuator='<position joint="{}" kp="20" kv="1"/>')
     keys = {"mode": "position", "feedback": None, "limits.torque_rate": None, "learning.max_step": None}

@@ -13,8 +13,9 @@ CODES = {
     "WATCHDOG": 20, "GAP": 21, "BAD_COMMAND": 22, "TRACKING": 30, "VELOCITY": 31, "WORKSPACE": 32, "POSITION": 33,
     "SINKING": 34, "OSCILLATION": 35, "STOP_FAILED": 16,
     "STALE": 50, "FROZEN": 51, "JUMP": 52, "BAD_READING": 53, "CLOCK": 54, "DEVICE": 60, "DRIVER_SILENT": 61,
+    "WINDUP": 55,
 }  # fmt: skip
-OF_A_JOINT = ("START_POSE", "TRACKING", "VELOCITY", "POSITION", "SINKING", "STALE", "FROZEN", "JUMP")
+OF_A_JOINT = ("START_POSE", "TRACKING", "VELOCITY", "POSITION", "SINKING", "STALE", "FROZEN", "JUMP", "WINDUP")
 
 
 def words(code, channel=1, value=7.25, limit=3.5):
@@ -45,7 +46,7 @@ def test_a_fault_is_adopted_whole_and_stays_until_it_is_cleared():
 
 def test_only_faults_of_sensing_blind_the_feedback():
     blinding = {name for name, code in CODES.items() if blinds_feedback(code)}
-    assert blinding == {"STALE", "FROZEN", "JUMP", "BAD_READING", "CLOCK", "DEVICE", "DRIVER_SILENT"}
+    assert blinding == {"STALE", "FROZEN", "JUMP", "BAD_READING", "CLOCK", "WINDUP", "DEVICE", "DRIVER_SILENT"}
 
 
 def test_every_fault_has_words_of_its_own():

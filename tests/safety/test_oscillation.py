@@ -63,6 +63,11 @@ def test_a_swing_is_also_wide_if_the_joint_is_fast(speed, trips):
     assert bool(verdict(zigzag(20 * [1.0]), speed=speed)) == trips
 
 
+@pytest.mark.parametrize(("least", "trips"), [(30, True), (29, False)])
+def test_swings_from_limit_to_limit_need_no_rhythm(least, trips):
+    assert bool(verdict(zigzag(3 * [60, 60, least, least], 6 * [4, 12]))) == trips
+
+
 def test_noise_does_not_hide_a_slow_oscillation_and_is_none_itself():
     noise = np.random.default_rng(0).normal(0, 0.4, 2001)
     assert verdict(zigzag(20 * [10], 100) + noise) and not verdict(noise)
