@@ -110,9 +110,24 @@ WRITERS = {
         time=np.arange(len(rows)) / 4, **dict(zip(NAMES, np.transpose(rows), strict=True))
     ),
 }
+QUICK = [name for name in WRITERS if name != "a.mat"]  # which takes a process for each file
 
 
-@pytest.mark.parametrize("name", WRITERS)
+def test_a_matlab_file_is_read_back_exactly(save):
+    recording = read_recording(save(WRITERS["a.mat"](ROWS), "a.mat"))
+    assert [channel.name for channel in recording.channels] == NAMES
+    assert_array_equal(np.transpose([channel.values for channel in recording.channels]), ROWS)
+
+
+@pytest.mark.parametrize(("at", "byte"), [(128, 99), (145, 14), (176, 0), (177, 14)])
+def test_a_damaged_matlab_file_is_refused_even_if_it_crashes_the_reader(save, at, byte):
+    content = bytearray(saved(lambda file: savemat(file, {"t": np.arange(4.0), "q": np.ones(4)})))
+    content[at] = byte
+    with pytest.raises(InputError, match="damaged"):
+        read_recording(save(bytes(content), "a.mat"))
+
+
+@pytest.mark.parametrize("name", QUICK)
 @seeded
 @given(rows=tables)
 def test_what_was_written_is_read_back_exactly(save, name, rows):
@@ -122,7 +137,7 @@ def test_what_was_written_is_read_back_exactly(save, name, rows):
     assert_array_equal(np.transpose([channel.values for channel in recording.channels]), rows)
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", QUICK)
 @seeded
 @given(at=st.integers(0, 10**4), length=st.integers(0, 30), junk=st.text('\n\t,;"#-.:[{ e09x\xff', max_size=4))
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(save, name, at, length, junk):

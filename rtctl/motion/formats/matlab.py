@@ -1,12 +1,13 @@
 """MATLAB's .mat files before version 7.3, which is HDF5."""
 
-import math
+import pickle
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.io import loadmat, whosmat
 
 from rtctl.config.reading import ReadOptions
 from rtctl.motion.formats.arrays import by_short_names, from_arrays
@@ -16,16 +17,16 @@ from rtctl_safety.errors import InputError
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
-    try:
-        check_size(path, sum(math.prod(shape) for _, shape, _ in whosmat(path)), MAX_VALUES, "values")
-        variables = loadmat(path, simplify_cells=True)
-    except InputError:
-        raise
-    except Exception as error:  # SciPy raises whichever kind the damage happens to cause
+    script = Path(__file__).with_name("matlab_child.py")
+    child = subprocess.run([sys.executable, "-P", script, path, str(MAX_VALUES)], capture_output=True, check=False)
+    if child.returncode:
+        cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "SciPy's reader crashed"
         raise InputError(
-            f"{path}: the file is truncated or damaged, or holds MATLAB objects such as tables ({error}); "
+            f"{path}: the file is truncated or damaged, or holds MATLAB objects such as tables ({cause}); "
             "save plain arrays, or use writetable to make a CSV"
-        ) from error
+        )
+    count, variables = pickle.loads(child.stdout)
+    check_size(path, count, MAX_VALUES, "values")
     return from_arrays(path, by_short_names(dict(_arrays(variables, ""))), options)
 
 
