@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from rtctl import InputError, RunError
+from rtctl_drivers.devices.mit_can.bus import Bus
 from tests.buses.stepped import PATIENT_S, Bench
 from tools.campaign_rig import plan
 from tools.emulators.socketcan import SocketCanMotors
@@ -19,9 +20,34 @@ RANGES = "position_range = 12.5, velocity_range = 30, torque_range = 10"
 WHEEL = '<body><joint name="{}" range="-90 90" armature="10"/><geom size=".1" contype="0"/></body>'
 
 
+class Clock:
+    """Stands in for the driver's `time`. It moves, and the bus with it, only while the driver waits."""
+
+    def __init__(self, emulator, monkeypatch):
+        self._emulator, self._now, receive = emulator, 0.0, Bus._receive
+
+        def wait_for_frame(bus, seconds):
+            if seconds and not bus._is_readable():
+                emulator.catch_up()
+                self._now += 0.0 if bus._is_readable() else seconds + 1e-9
+            return receive(bus, 0.0)
+
+        monkeypatch.setattr(Bus, "_receive", wait_for_frame)
+        for module in ("bus", "driver", "traffic"):
+            monkeypatch.setattr(f"rtctl_drivers.devices.mit_can.{module}.time", self)
+
+    def monotonic(self):
+        return self._now
+
+    def sleep(self, seconds):
+        self._emulator.catch_up()
+        self._now += seconds
+
+
 @pytest.fixture
 def wheels(tmp_path, monkeypatch):
     """Makes a `Bench` with so many motors."""
+    monkeypatch.setattr(SocketCanMotors, "_serve", lambda _: None)  # no thread moves the bus meanwhile
     with ExitStack() as stack:
 
         def make(count):
@@ -39,6 +65,7 @@ def wheels(tmp_path, monkeypatch):
             planned = plan(tmp_path / "rest.toml")
             emulator = SocketCanMotors(tmp_path / "model.xml", planned.experiment.driver["joints"])
             emulator.clock = lambda: 0.0
+            Clock(emulator, monkeypatch)
             monkeypatch.setattr("can.interfaces.socketcan.socketcan.create_socket", emulator.create_socket)
             bench = Bench(planned, stack.enter_context(emulator))
             stack.callback(bench.driver.close)
