@@ -99,6 +99,14 @@ def test_the_delay_is_measured(rig, delay, friction, capsys):
     assert json.loads(capsys.readouterr().out)["delay_s"] == pytest.approx(delay, abs=0.003)
 
 
+@pytest.mark.parametrize(("counts", "friction"), [(4e-4, 0.05), (1e-5, 1.0)])
+def test_also_under_a_tight_tracking_limit(rig, counts, friction):
+    keys = {"limits.tracking_error": 0.04, "driver.encoder_resolution": counts, "feedback.bandwidth_rad_s": 40}
+    experiment = rig(keys, joints=1, friction=friction, mass=1.0)
+    with rtctl.Session(experiment, experiment.parent / "book") as session:
+        assert session.commission()["delay_s"] == pytest.approx(0.005, abs=0.0015)
+
+
 def test_a_delay_that_the_gains_cannot_bear_is_refused(rig):
     error, _ = armed(rig({"driver.command_delay_s": 0.02, "feedback.bandwidth_rad_s": 50}, joints=1))
     assert "ms to act" in error

@@ -10,12 +10,12 @@ from rtctl.model.responses import Response, pulse_delay, step_lag
 from rtctl.plan import moves
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.homing import MOVE_ROWS
-from rtctl.plan.limits import command_scale, usual_bandwidth
+from rtctl.plan.limits import TRACKING_ERROR, command_scale, usual_bandwidth
 from rtctl.plan.planner import Planned
 from rtctl_safety.compiled import Matrix, Vector
 
 SETTLING = 6.0  # time constants of the hold
-VISIBLE = 0.01  # of the tracking limit
+VISIBLE = 0.01  # of the tracking limit, or of the usual one if that is wider: a tight limit makes no encoder finer
 PULSE_GAIN = 0.43  # a pulse of one time constant moves a held joint this share of what a lasting torque would
 GENTLE = 0.1  # of the velocity limit
 CLEARANCE = 5.0  # visible movements, kept from a range's ends: a nudge swings back past where it began
@@ -25,13 +25,17 @@ NARROW = 0.04  # of a joint's range
 class Nudges(ABC):
     """Arrays are by command."""
 
+    most_visible = VISIBLE  # of the tracking limit
+
     def __init__(self, planned: Planned, pose: Vector) -> None:
         """They are made around `self.pose`, which is `pose` eased off the ends of the ranges."""
         experiment, model, limits = planned.experiment, planned.model, planned.limits
         self._model, self._limits, self._period = model, limits, experiment.period
         joints = limits.measured[model.driven]
         self.bandwidth = min(usual_bandwidth(experiment), experiment.feedback.bandwidth_rad_s or math.inf)
-        self.visible = np.minimum(VISIBLE * joints["tracking"], 0.4 * GENTLE * joints["speed"] / self.bandwidth)
+        usual = np.array([TRACKING_ERROR[model.mechanism.measured[joint].unit] for joint in model.driven])
+        self.visible = np.clip(VISIBLE * usual, VISIBLE * joints["tracking"], self.most_visible * joints["tracking"])
+        self.visible = np.minimum(self.visible, 0.4 * GENTLE * joints["speed"] / self.bandwidth)
         self.visible = np.minimum(self.visible, NARROW * (joints["upper"] - joints["lower"]))
         clearance, self.pose = CLEARANCE * self.visible, pose.copy()
         held = np.clip(pose[model.driven], joints["lower"] + clearance, joints["upper"] - clearance)
@@ -90,6 +94,8 @@ class Nudges(ABC):
 
 class Pulses(Nudges):
     """Short pulses of torque, on a rig that rtctl's own feedback holds."""
+
+    most_visible = 0.03  # a firm pulse moves a joint up to six times as far, and must not trip
 
     def __init__(self, planned: Planned, pose: Vector) -> None:
         super().__init__(planned, pose)
