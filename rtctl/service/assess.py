@@ -11,6 +11,7 @@ from rtctl.logbook.entries import Trial
 from rtctl.logbook.figures import known_rms
 from rtctl.logbook.segment import Segment
 from rtctl.service.alignment import align
+from rtctl.service.dead_signals import FLAT
 from rtctl_safety.compiled import Matrix, Records, Vector
 from rtctl_safety.faults import describe
 from rtctl_safety.modes import Mode
@@ -21,6 +22,8 @@ RATE_TOLERANCE = 0.03
 SKIP_TOLERANCE = 0.07  # a device that is a little slow shows on the host's clock as single ticks skipped
 SATURATED_SHARE = 0.4  # of the motion: learning can still work its way out of less
 HELD_BACK = 0.1  # of the command's range: a rate limit that takes off less is only trimming noise
+STILL = 1e-9  # of the tracking limit: a reference that moves less is constant but for rounding
+SATURATED = "the drive of "  # how that reason begins
 UNFINISHED = "it was interrupted, and what had been saved of it was recovered"
 
 
@@ -49,6 +52,7 @@ def assess(index: int, command: int, file: str, segment: Segment | None, names: 
         efforts, commanded = motion["efforts"], segment.opening["limits"]["commanded"]
         wanted, sent = efforts["feedforward"] + efforts["feedback"], motion["command"]["values"]["value"]
         reason = why_mistimed(metrics, period) or why_saturated(wanted, sent, commanded, names)
+        reason = reason or why_unmoved(motion, segment.opening["limits"]["measured"], names)
     else:
         reason = why_ended(ticks[-1], names)
     error = known_rms(motion["sample"]["readings"]["value"] - targets)
@@ -99,7 +103,20 @@ def why_saturated(wanted: Matrix, sent: Matrix, commanded: Records, names: Seque
     if shares.max() <= SATURATED_SHARE:
         return None
     name = names[commanded["channel"][shares.argmax()]]
-    return f"the drive of {name} was saturated for {shares.max():.0%} of the motion (limit {SATURATED_SHARE:.0%})"
+    return f"{SATURATED}{name} was saturated for {shares.max():.0%} of the motion (limit {SATURATED_SHARE:.0%})"
+
+
+def why_unmoved(motion: Records, measured: Records, names: Sequence[str]) -> str | None:
+    """In a motion smaller than the allowance for a frozen sensor, a dead encoder is no fault."""
+    if not len(motion):
+        return None
+    travels = np.ptp(motion["command"]["targets"]["value"], axis=0) / measured["tracking"]
+    is_dead = (np.ptp(motion["sample"]["readings"]["value"], axis=0) == 0) & (
+        travels > max(FLAT * travels.max(), STILL)
+    )
+    if not is_dead.any():
+        return None
+    return f"the reading of {names[is_dead.argmax()]} never changed, although its reference moved; check its encoder"
 
 
 def timing(ticks: Records, period: float) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from rtctl.logbook.entries import Trial
 from rtctl.logbook.folder import BETWEEN, TRIALS
 from rtctl.logbook.segment import take_stock
 from rtctl.service.assess import UNFINISHED, assess
+from rtctl.service.settling import why_off_pose
 
 
 def file_away(book: Logbook, names: Iterable[str], cause: str = "") -> list[Trial]:
@@ -22,6 +23,8 @@ def file_away(book: Logbook, names: Iterable[str], cause: str = "") -> list[Tria
                 command = segment.opening["command"] if segment else book.latest().active
                 trial = assess(int(Path(name).stem), command, name, segment, book.facts.names)
                 trial.metrics.update(book.facts.slot(trial.index))
+                if trial.valid and segment and (reason := why_off_pose(book, trial, segment)):
+                    trial = replace(trial, valid=False, reason=reason)
                 trials.append(
                     replace(trial, reason=f"fault: {cause}") if cause and trial.reason == UNFINISHED else trial
                 )

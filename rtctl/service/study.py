@@ -17,6 +17,7 @@ from rtctl.logbook.segment import read_segment
 from rtctl.model.parameters import from_parameters, to_mjcf
 from rtctl.plan.planner import Planned
 from rtctl.service import identity
+from rtctl.service.assess import SATURATED
 from rtctl.service.base_study import BaseStudy
 from rtctl.service.binding import Binding
 from rtctl.service.participation import plan_for_participant
@@ -27,7 +28,15 @@ from rtctl_safety.errors import InputError, RunError, about
 from rtctl_safety.faults import Fault
 
 Approval = Callable[[Lesson], bool]
-MOTION_FAULTS = (Fault.HEAT, Fault.TRACKING, Fault.VELOCITY, Fault.WORKSPACE, Fault.POSITION, Fault.SINKING)
+MOTION_FAULTS = (
+    Fault.HEAT,
+    Fault.TRACKING,
+    Fault.VELOCITY,
+    Fault.WORKSPACE,
+    Fault.POSITION,
+    Fault.SINKING,
+    Fault.OSCILLATION,
+)
 
 
 class Study(BaseStudy):
@@ -103,7 +112,8 @@ class Study(BaseStudy):
         sound = book.command(proven[-1])
         if trial.command in (*proven, latest.baseline) or self.planned.gate.check_table(sound):
             return None
-        reason = f"the first trial of command {trial.command} ended in a fault, so the next step will be smaller"
+        mishap = "saturated a drive" if (trial.reason or "").startswith(SATURATED) else "ended in a fault"
+        reason = f"the first trial of command {trial.command} {mishap}, so the next step will be smaller"
         decision = Decision("rollback", trial.index, proven[-1], latest.baseline, (reason,))
         self.learner.back_off(book.command(trial.command), sound)
         self.learner.expect(decision.active, declined=True)
@@ -142,7 +152,9 @@ class Study(BaseStudy):
 
 
 def broke_a_motion_limit(book: Logbook, trial: Trial) -> bool:
-    """A broken sensor or link says nothing about the command."""
+    """Lasting saturation and shaking count as that. A broken sensor or link says nothing about the command."""
+    if (trial.reason or "").startswith(SATURATED):
+        return True
     if is_imported(trial.file):
         return Fault[trial.metrics.get("fault", "none").upper()] in MOTION_FAULTS
     segment = read_segment(book.folder, book.file(trial.file))

@@ -8,7 +8,7 @@ from scipy.stats import kstest
 
 import rtctl
 from rtctl import InputError, RunError
-from tests.rigs import arm, write_experiment
+from tests.rigs import arm, swing, write_experiment
 from tools.campaign_rig import SteppedRig, plan, true_motion
 
 SERVO = arm(actuator='<position joint="{}" kp="200" kv="5" ctrlrange="-2 2"/>')
@@ -133,3 +133,16 @@ def test_the_simulators_noise_is_white_and_normal_and_belongs_to_its_seed(tmp_pa
     )
     assert (noise == same).all() and kstest(noise, "norm").pvalue > 0.01
     assert np.abs(np.corrcoef([noise[1:], noise[:-1], different[1:]])[0, 1:]).max() < 0.04
+
+
+@pytest.mark.parametrize("is_dead", [False, True])
+@pytest.mark.parametrize("mode", ["torque", "position"])
+def test_a_dead_encoder_is_not_learned_from_in_a_motion_too_small_to_trip(tmp_path, mode, is_dead):
+    keys, model = ({}, arm()) if mode == "torque" else (POSITION_MODE, SERVO)
+    keys = keys | {"driver.encoder_resolution": 0.0015, "driver.position_noise": 0.0}
+    keys["driver.faults"] = [{"kind": "frozen_position", "trial": 0, "time_s": 0.0}] * is_dead
+    experiment = write_experiment(tmp_path, keys, model=model, motion=swing(size=0.03))
+    with rtctl.Session(experiment, tmp_path / "book", in_process=True) as session:
+        session.arm()
+        trial = session.run_trial()
+    assert trial.valid != is_dead and (trial.valid or "shoulder never changed" in trial.reason)

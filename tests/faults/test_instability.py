@@ -1,6 +1,7 @@
 """Unstable feedback and saturated drives, in closed loop."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -94,3 +95,18 @@ def test_lasting_saturation_makes_a_trial_invalid(tmp_path, seconds, valid):
         trial = session.run_trial()
     assert trial.metrics["limited_ticks"] > 5 and trial.valid == valid
     assert valid or "the drive of shoulder was saturated for" in trial.reason
+
+
+@pytest.mark.parametrize("mishap", ["saturated", "oscillates"])
+def test_a_new_command_that_saturates_or_shakes_the_rig_gives_way_to_the_last(tmp_path, mishap):
+    push = {"kind": "push", "trial": 1, "time_s": 0.2, "size": 3.5, "duration_s": 0.5}
+    keys = {"limits.torque": 2.5, "limits.velocity": 30, "feedback.bandwidth_rad_s": 60, "limits.tracking_error": 3}
+    late = {"kind": "late_frames", "trial": 1, "time_s": 0.0, "size": 0.016, "duration_s": 1.0}
+    keys["driver.faults"] = [push if mishap == "saturated" else late]
+    experiment = write_experiment(tmp_path, keys, motion=swing(duration_s=1.0, size=0.1))
+    with suppress(RunError):
+        rtctl.run(experiment, tmp_path / "book", 2, in_process=True)
+    status = rtctl.status(tmp_path / "book")
+    assert status["trials"][1]["command"] == 1 and mishap in status["trials"][1]["reason"]
+    assert [(one["trial"], one["active"]) for one in status["decisions"] if one["kind"] == "rollback"] == [(1, 0)]
+    assert rtctl.replay_logbook(tmp_path / "book").identical

@@ -33,3 +33,15 @@ def test_a_rig_that_never_settles_does_not_block_a_run(tmp_path, monkeypatch):
     with rtctl.Session(write_experiment(tmp_path), tmp_path / "book", in_process=True) as session:
         session.arm()
         assert 10 < session.live.time < 12 and session.run_trial().valid
+
+
+@pytest.mark.parametrize(("start", "counts"), [(0.6, False), (0.3, True)])
+def test_a_trial_that_friction_made_begin_off_its_pose_is_run_again(tmp_path, start, counts):
+    experiment = write_experiment(tmp_path, {"driver.dry_friction": 0.3, "driver.start_position": start}, plant=arm())
+    with rtctl.Session(experiment, tmp_path / "book", in_process=True) as session:
+        session.run(8)
+        steady = session.run(1, learn=False)[-1]
+    with rtctl.Session(experiment, tmp_path / "book", in_process=True) as session:
+        trials = session.run(1, learn=False)
+    assert trials[0].valid == counts and (counts or "settled off its pose" in trials[0].reason)
+    assert trials[-1].valid and trials[-1].rms_error < 2 * steady.rms_error
