@@ -9,7 +9,7 @@ import pytest
 import rtctl
 from rtctl import RunError
 from rtctl.cli import main
-from rtctl.service import commissioning
+from rtctl.plan.actuation import nudges
 from rtctl_safety.modes import Mode
 from tests.faults.test_hardware import real  # noqa: F401
 from tests.rigs import NAMES, arm, swing
@@ -119,10 +119,8 @@ def test_a_rig_that_a_delay_shakes_is_not_said_to_add_gravity(rig):
 
 @pytest.mark.parametrize("spoilt", range(3))
 def test_one_spoilt_measurement_of_the_delay_refuses_nothing(rig, monkeypatch, spoilt):
-    count, measure = itertools.count(), commissioning.pulse_delay
-    monkeypatch.setattr(
-        commissioning, "pulse_delay", lambda *given: 0.077 if next(count) == spoilt else measure(*given)
-    )
+    count, measure = itertools.count(), nudges.pulse_delay
+    monkeypatch.setattr(nudges, "pulse_delay", lambda *given: 0.077 if next(count) == spoilt else measure(*given))
     with rtctl.Session(experiment := rig(joints=1), experiment.parent / "book") as session:
         assert session.commission()["delay_s"] == pytest.approx(0.005, abs=0.003)
 
