@@ -9,8 +9,6 @@ import threading
 import time
 from collections.abc import Iterator
 
-from cyclonedds.core import DDSException
-
 from rtctl_drivers.devices.ros2 import dds
 from rtctl_drivers.devices.ros2.settings import Wanted
 from rtctl_drivers.devices.ros2.states import States
@@ -31,7 +29,7 @@ def main(parent: Parent) -> None:
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(PRIORITY // 2))
     try:
         bridge = Bridge(Wanted.model_validate(setup["wanted"]), socket.socket(fileno=setup["descriptor"]))
-    except (InputError, RunError, DDSException) as error:
+    except (InputError, RunError) as error:
         parent.tell({"input_error": str(error)})
         return
     gc.freeze()  # a full collection of everything imported takes longer than the watchdog allows

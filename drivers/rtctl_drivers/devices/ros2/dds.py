@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from cyclonedds.core import InstanceState, Policy, Qos, ReadCondition, SampleState, ViewState, WaitSet
+from cyclonedds.core import DDSException, InstanceState, Policy, Qos, ReadCondition, SampleState, ViewState, WaitSet
 from cyclonedds.domain import Domain, DomainParticipant
 from cyclonedds.idl import IdlStruct
 from cyclonedds.idl.types import float64, int32, int64, sequence, uint8, uint32
@@ -12,6 +12,8 @@ from cyclonedds.pub import DataWriter
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 from cyclonedds.util import duration
+
+from rtctl_safety.errors import InputError
 
 FAST_DDS = b"\x01\x0f"  # its vendor id, with which its endpoints' ids begin
 # Cyclone discards a Fast DDS endpoint whose description of its type it cannot read.
@@ -73,8 +75,11 @@ class Reply(IdlStruct, typename="rcl_interfaces::srv::dds_::GetParameters_Respon
 
 class Node:
     def __init__(self, domain_id: int) -> None:
-        self._domain = Domain(domain_id, ",".join(filter(None, [CONFIGURATION, os.environ.get("CYCLONEDDS_URI")])))
-        self._participant = DomainParticipant(domain_id)
+        configuration = ",".join(filter(None, [CONFIGURATION, os.environ.get("CYCLONEDDS_URI")]))
+        try:
+            self._domain, self._participant = Domain(domain_id, configuration), DomainParticipant(domain_id)
+        except DDSException:  # which says nothing; the library has printed the cause
+            raise InputError(f"DDS cannot join domain {domain_id}; check the network, and CYCLONEDDS_URI") from None
 
     def writer(self, topic: str, kind: type) -> Any:
         """Reliable, since a reader may demand that, but it keeps only its last message and never waits."""
