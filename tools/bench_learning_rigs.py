@@ -14,14 +14,14 @@ import rtctl
 from rtctl.config.experiment import load_experiment
 from rtctl.control.plan import Stage
 from rtctl.learn.adaptive import Adaptive
-from rtctl.learn.belief import Belief
 from rtctl.learn.correction import Correction, Move
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.law import LAWS, Step
 from rtctl.learn.observation import observe_ticks
 from rtctl.learn.simple import PdType
 from rtctl.learn.weights import Weights
 from rtctl.plan.planner import plan_experiment
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl.simulation.runner import Runner
 from rtctl_drivers.sim.simulator import Simulator
 from rtctl_safety.compiled import Matrix, Vector
@@ -95,9 +95,9 @@ def measured_floor(experiment: Path, logbook: Path, trials: int, seed: int) -> f
 def bare_pd_errors(experiment: Path, seed: int) -> Iterator[float]:
     """The PD-type law without gate, rollback or logbook, which is what makes a grid search affordable."""
     planned = plan_experiment(experiment, load_experiment(experiment))
-    belief, weights, table = Belief(planned, planned.model), Weights(planned), planned.baseline
+    estimate, weights, table = ModelEstimate(planned, planned.model), Weights(planned), planned.baseline
     bandwidth = 2 * np.pi * (planned.experiment.learning.bandwidth_hz or 0)
-    runner = Runner(planned.limits, Simulator(commission(planned, seed)))
+    runner = Runner(planned.limits, Simulator(driver_config(planned, seed)))
     runner.hold(planned.cycle.plan(table, planned.limits), table[0])
     for index in range(1000):
         runner.order(Event.RUN, planned.cycle.plan(table, planned.limits, index))
@@ -108,7 +108,7 @@ def bare_pd_errors(experiment: Path, seed: int) -> Iterator[float]:
         errors = motion["sample"]["truth"]["positions"]["value"] - motion["command"]["targets"]["value"]
         yield float(np.sqrt(np.mean(errors**2)))
         seen, bounds = observe_ticks(planned, ticks), planned.gate.bounds(table)
-        table = PdType().propose(Step(belief, weights, table, seen, seen.errors, seen.start, bounds, bandwidth))
+        table = PdType().propose(Step(estimate, weights, table, seen, seen.errors, seen.start, bounds, bandwidth))
 
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -15,8 +15,8 @@ import numpy as np
 import rtctl
 from rtctl.config.examples import example
 from rtctl.config.experiment import load_experiment
-from rtctl.learn.belief import Belief
 from rtctl.learn.correction import Correction
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.weights import Weights
 from rtctl.plan.planner import plan_experiment
 from tools.bench_learning import WEAK_JOINT_N_M, Figure, report
@@ -45,7 +45,7 @@ def cost_excess(folder: Path) -> float:
     """Of the first step for a weak joint, where many bounds hold: our cost less PIQP's, as a share of it."""
     path = variant(SWING, folder, {"limits.torque.joint1": WEAK_JOINT_N_M})
     planned = plan_experiment(path, load_experiment(path))
-    cycle, table, loop = planned.cycle, planned.baseline, Belief(planned, planned.model).closed_loop
+    cycle, table, loop = planned.cycle, planned.baseline, ModelEstimate(planned, planned.model).closed_loop
     correction = Correction(loop, Weights(planned), cycle.step, DENSE_BANDWIDTH_RAD_S, DENSE_BANDWIDTH_RAD_S)
     linear = correction.linear_cost(0.005 * cycle.motion.accelerations)
     bounds = correction.knot_bounds(table, planned.gate.bounds(table))

@@ -31,7 +31,7 @@ def random_case(seed: int, folder: Path) -> Case:
     """With the limits that real hardware must state."""
     rig = random_rig(seed, folder / str(seed))
     settings, planned = tomllib.loads(rig.experiment.read_text()), plan(rig.experiment)
-    settings["limits"]["tracking_error"] = TRACKING_ERROR[planned.model.mechanism.measured[0].unit]
+    settings["limits"]["tracking_error"] = TRACKING_ERROR[planned.mechanism.measured[0].unit]
     if rig.mode == "torque":
         settings["limits"]["torque_rate"] = float(np.max(planned.limits.commanded["upper"])) / FULL_TORQUE_S
     rig.experiment.write_text(tomli_w.dumps(settings))

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from rtctl_drivers.driver import Commission, Description
+from rtctl_drivers.driver import Description, DriverConfig
 from rtctl_drivers.sim.simulator import Simulator
 from rtctl_drivers.sim.wearable import Wearable
 from rtctl_safety.compiled import Vector
@@ -16,10 +16,10 @@ DIARY = "diary.bin"  # beside the experiment
 
 
 class Witness(Simulator):
-    def __init__(self, commission: Commission) -> None:
+    def __init__(self, config: DriverConfig) -> None:
         self._diary: int | None = None
-        super().__init__(replace(commission, settings=commission.settings | {"kind": "sim"}))
-        self._diary = os.open(Path(commission.folder, DIARY), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+        super().__init__(replace(config, settings=config.settings | {"kind": "sim"}))
+        self._diary = os.open(Path(config.folder, DIARY), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
 
     def write(self, command: Vector) -> None:
         super().write(command)
@@ -34,8 +34,8 @@ class Bench(Witness):
 
 
 class Worn(Wearable):
-    def __init__(self, commission: Commission) -> None:
-        super().__init__(replace(commission, settings=commission.settings | {"kind": "sim-ankle"}))
+    def __init__(self, config: DriverConfig) -> None:
+        super().__init__(replace(config, settings=config.settings | {"kind": "sim-ankle"}))
 
     def describe(self) -> Description:
         return replace(super().describe(), simulated=False)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtctl.control.controller import Controller, Row, Workbench, as_words, store
+from rtctl.control.controller import Controller, ControllerState, Row, as_words, store
 from rtctl.control.plan import Plan, new_plan
 from rtctl.control.tick import is_waiting, tick
 from rtctl.control.watching import watch_feedback
@@ -65,20 +65,20 @@ class HostedRunner(Host):
     def __init__(self, limits: Limits, driver: Driver) -> None:
         self.report, self._dismissed = Report(), False
         super().__init__(driver, limits, True, lambda: self._dismissed, self.report)
-        self._bench, self._count = Workbench(limits), 0
+        self._loop_state, self._count = ControllerState(limits), 0
         self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2)
 
     def order(self, event: Event, plan: Plan | None = None) -> None:
         self._plan = plan or self._plan
-        self._bench.controller.order.event = event
+        self._loop_state.controller.order.event = event
 
     def dismiss(self) -> None:
         self._dismissed = True
 
     def run(self, most: int, linger: bool = False) -> Records:  # type: ignore[override]
         """It also ends when a host that was told to quit would exit."""
-        ticks, controller = np.empty(most, self._bench.layout), self._bench.controller
-        sides = self._pinned, pin(Loop(controller, self._bench.row, self._plan)), self._sample.words
+        ticks, controller = np.empty(most, self._loop_state.layout), self._loop_state.controller
+        sides = self._pinned, pin(Loop(controller, self._loop_state.row, self._plan)), self._sample.words
         words, count = as_words(ticks), 0
         busy = controller.order.event != Event.NONE or not is_waiting(controller)
         while count < most and (linger or busy) and not self._is_done():

@@ -10,7 +10,7 @@ from rtctl.config.experiment import load_experiment
 from rtctl.control.plan import Plan
 from rtctl.plan.planner import Planned, plan_experiment
 from rtctl.service.pilot import first_move
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl.service.settling import hold_after
 from rtctl.simulation.runner import Runner
 from rtctl_safety.compiled import Records
@@ -33,7 +33,7 @@ class SteppedRig:
 
         A `hosted` rig is slower, and its driver's calls can be made to raise.
         """
-        order = commission(planned, seed)
+        order = driver_config(planned, seed)
         settings["faults"] = [NEVER | fault for fault in faults]
         self.planned, self.simulator = planned, FlakySimulator(replace(order, settings=order.settings | settings))
         limits, limp = planned.limits, self.simulator.describe().unaided == "limp"

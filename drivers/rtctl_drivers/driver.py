@@ -52,7 +52,7 @@ class Description:
 
 
 @dataclass(frozen=True)
-class Commission:
+class DriverConfig:
     """What a driver is built from."""
 
     settings: dict[str, Any]  # the experiment's `[driver]` table
@@ -66,12 +66,12 @@ class Commission:
         return asdict(self)
 
     @staticmethod
-    def from_message(message: dict[str, Any]) -> "Commission":
-        return TypeAdapter(Commission).validate_python(message)
+    def from_message(message: dict[str, Any]) -> "DriverConfig":
+        return TypeAdapter(DriverConfig).validate_python(message)
 
 
 class Driver(ABC):
-    """Built from a `Commission`, and found through the entry point group `rtctl.drivers`.
+    """Built from a `DriverConfig`, and found through the entry point group `rtctl.drivers`.
 
     An exception from `read`, `write`, `release` or `reset` becomes a device fault, and `stop` is called.
     """
@@ -81,11 +81,11 @@ class Driver(ABC):
     answer_within_s: float | None = None
 
     @abstractmethod
-    def __init__(self, commission: Commission) -> None:
+    def __init__(self, config: DriverConfig) -> None:
         """Check the settings, raising InputError, and open the device without powering it."""
 
     @classmethod
-    def preview(cls, commission: Commission) -> Description | None:
+    def preview(cls, config: DriverConfig) -> Description | None:
         """Check the settings without opening the device, and describe it if that is possible."""
         return None
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import mujoco
 import numpy as np
@@ -45,6 +45,14 @@ class Mechanism:
     @property
     def driven_names(self) -> list[str]:
         return [channel.name for channel in self.commanded]
+
+    @property
+    def mode(self) -> CommandMode:
+        return cast("CommandMode", self.commanded[0].kind)
+
+    @property
+    def is_fully_actuated(self) -> bool:
+        return len(self.commanded) == len(self.measured)
 
     @property
     def welded(self) -> tuple[str, ...]:

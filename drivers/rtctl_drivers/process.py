@@ -7,7 +7,7 @@ from typing import Any
 
 import zmq
 
-from rtctl_drivers.driver import Commission, Description, Driver
+from rtctl_drivers.driver import Description, Driver, DriverConfig
 from rtctl_drivers.handshake import await_limits
 from rtctl_drivers.host import compile_host, serve
 from rtctl_drivers.lifeline import Parent
@@ -18,7 +18,7 @@ from rtctl_safety.errors import InputError
 
 
 class Device:
-    """`own` has the settings and their folder. A served host hears the rest of its commission from the controller."""
+    """`own` has the settings and their folder. A served host hears the rest of its config from the controller."""
 
     def __init__(self, own: dict[str, Any]) -> None:
         self._own, self.is_served = own, "wanted" not in own
@@ -47,8 +47,8 @@ class Device:
                 driver.close()
 
     def _open(self, experiment: dict[str, Any]) -> None:
-        commission = Commission.from_message(experiment | self._own)
-        self._driver = find_driver(commission.settings["kind"])(commission)
+        config = DriverConfig.from_message(experiment | self._own)
+        self._driver = find_driver(config.settings["kind"])(config)
 
 
 def main(parent: Parent) -> None:
@@ -62,7 +62,7 @@ def main(parent: Parent) -> None:
 
     parent.on_farewell(leave)
     try:
-        device = Device(setup["commission"])
+        device = Device(setup["config"])
         parent.on_farewell(quitting.set)
         try:
             _host(device, setup, quitting, parent)

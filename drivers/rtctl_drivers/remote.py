@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from rtctl_drivers.driver import Commission, Driver
+from rtctl_drivers.driver import Driver, DriverConfig
 from rtctl_drivers.section import Section, read_section
 
 REMOTE = "remote"
@@ -20,5 +20,5 @@ class Remote(Driver):
     """
 
     @classmethod
-    def preview(cls, commission: Commission) -> None:
-        read_section(RemoteSettings, commission.settings, Path(commission.folder), "driver")
+    def preview(cls, config: DriverConfig) -> None:
+        read_section(RemoteSettings, config.settings, Path(config.folder), "driver")

@@ -43,7 +43,7 @@ def compare(source: str | Path, candidate: str | Path | None = None, **settings:
     failures = {name: sum(one.value is None for both in sides for one in both[n]) for n, name in enumerate(SIDES)}
     interval = paired_interval(differences)
     objections = _objections(plan, len(differences), interval, failures)
-    doubt = why_exploratory(path, min(one.order[0] for both in sides for side in both for one in side))
+    caveat = why_exploratory(path, min(one.order[0] for both in sides for side in both for one in side))
     return {
         "metric": plan.metric,
         "paired_by": unit,
@@ -58,8 +58,8 @@ def compare(source: str | Path, candidate: str | Path | None = None, **settings:
         "rule": plan.rule.model_dump() | {"better": plan.better},
         "rule_met": not objections,
         "objections": objections,
-        "exploratory": doubt,
-        "promoted": not objections and doubt is None,
+        "exploratory": caveat,
+        "promoted": not objections and caveat is None,
         "compared": [{side: str(getattr(pair, side)) for side in SIDES} for pair in plan.pairs],
         "blocks": {"reference": plan.reference_block, "candidate": plan.candidate_block},
         "logbooks": list(dict.fromkeys(str(getattr(pair, side)) for pair in plan.pairs for side in SIDES)),
@@ -77,8 +77,8 @@ def in_words(comparison: dict[str, Any]) -> str:
 
 
 def outcome(comparison: dict[str, Any]) -> str:
-    doubt = comparison["exploratory"]
-    return f"exploratory: {doubt}" if doubt else "promoted" if comparison["promoted"] else "not promoted"
+    caveat = comparison["exploratory"]
+    return f"exploratory: {caveat}" if caveat else "promoted" if comparison["promoted"] else "not promoted"
 
 
 def _plan(source: Path, candidate: str | Path | None, settings: dict[str, Any]) -> tuple[Path | None, Comparison]:

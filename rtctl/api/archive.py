@@ -113,8 +113,8 @@ class Archive:
 
 def change(book: Logbook, table: Matrix, parent: int) -> dict[str, Any]:
     """The step from `parent` as a share of the trust region. Each point is the largest of those it stands for."""
-    limits, policy = book.facts.bounds
-    shares = (table - book.command(parent)) / policy.max_step
+    limits, trust_region = book.facts.bounds
+    shares = (table - book.command(parent)) / trust_region.max_step
     starts = np.arange(0, len(shares), -(-len(shares) // POINTS))
     highs, lows = np.maximum.reduceat(shares, starts), np.minimum.reduceat(shares, starts)
     times = starts * float(limits.rig["period"]) - book.facts.motion_start_s

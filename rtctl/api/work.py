@@ -7,7 +7,7 @@ from typing import Any
 from rtctl.api.archive import change
 from rtctl.api.heap import release_freed_memory
 from rtctl.gateway.address import printable
-from rtctl.learn.lesson import Lesson
+from rtctl.learn.update import Update
 from rtctl.logbook.entries import Trial
 from rtctl.service.live import Stopped
 from rtctl.service.operator import Operator
@@ -85,11 +85,11 @@ class Work(Operator):
     def outcome(self, trial: Trial, count: int) -> Sequence[float] | None:
         return self._ask({"kind": "outcome", "trial": trial.index, "count": count}) if count else None
 
-    def approves(self, trial: Trial, lesson: Lesson) -> bool:
-        if lesson.table is None:
+    def approves(self, trial: Trial, update: Update) -> bool:
+        if update.table is None:
             return True
-        self.proposal = change(self.session.book, lesson.table, trial.command)
-        verdict = {"verdict": lesson.kind, "reasons": lesson.reasons, "figures": lesson.figures}
+        self.proposal = change(self.session.book, update.table, trial.command)
+        verdict = {"verdict": update.kind, "reasons": update.reasons, "figures": update.figures}
         return self._ask({"kind": "update", "trial": trial.index} | verdict)
 
     def _ask(self, question: dict[str, Any]) -> Any:

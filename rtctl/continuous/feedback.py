@@ -16,8 +16,8 @@ CHANNELS = 3
 RATE_FILTER_S = 0.005
 STRETCH, ANGLE, SPEED, JOINT_SPEED, JOINT_ACCELERATION, JOINT_JERK, MOTION_STATES = range(7)
 MAX_DELAY_TICKS = 50
-MOTOR_DOUBT = 0.15  # of the joint's speed: how far the motor may be from its model
-SPRING_DOUBT = 0.1  # the same for the spring, or the observer would trust its model over the torque sensor
+MOTOR_STD = 0.15  # of the joint's speed: how far the motor may be from its model
+SPRING_STD = 0.1  # the same for the spring, or the observer would trust its model over the torque sensor
 SPEED_NOISE = 0.003  # of the joint's speed
 RESPONSE_LAG = 1.5  # over the bandwidth: how long the loop takes to answer, beyond the delay
 
@@ -112,11 +112,11 @@ def _kalman_gain(spring: Spring, a: Matrix, step: float) -> Matrix:
     noise = np.diag([spring.torque_noise / spring.stiffness, spring.angle_noise, SPEED_NOISE * spring.joint_speed]) ** 2
     upset = np.zeros(len(a))
     upset[JOINT_JERK] = 3 * spring.joint_speed**2 * 2 * np.pi * spring.joint_bandwidth_hz * step
-    upset[SPEED] = (MOTOR_DOUBT * spring.joint_speed * step / spring.lag_s) ** 2
-    upset[STRETCH] = (SPRING_DOUBT * spring.joint_speed * step) ** 2
+    upset[SPEED] = (MOTOR_STD * spring.joint_speed * step / spring.lag_s) ** 2
+    upset[STRETCH] = (SPRING_STD * spring.joint_speed * step) ** 2
     sensed, scale = np.eye(CHANNELS, len(a)), noise[0, 0]
-    doubt = solve_discrete_are(a.T, sensed.T, np.diag(upset) / scale, noise / scale) * scale
-    return doubt @ sensed.T @ np.linalg.inv(sensed @ doubt @ sensed.T + noise)
+    covariance = solve_discrete_are(a.T, sensed.T, np.diag(upset) / scale, noise / scale) * scale
+    return covariance @ sensed.T @ np.linalg.inv(sensed @ covariance @ sensed.T + noise)
 
 
 def _stretch(spring: Spring, torque: Vector) -> tuple[Vector, Vector]:

@@ -14,9 +14,9 @@ from rtctl.continuous.feedback import CHANNELS
 from rtctl.continuous.planner import Gait
 from rtctl.continuous.strides import Stride
 from rtctl.learn.filters import lowpass_gain
-from rtctl.learn.lesson import Lesson
 from rtctl.learn.projection import project
 from rtctl.learn.step_size import next_gain
+from rtctl.learn.update import Update
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.gate import Rehearsal
 
@@ -49,12 +49,12 @@ class LegLearner:
             2 * np.pi * settings.bandwidth_hz if settings.bandwidth_hz else LEAD_ANGLE / (lead + gait.step)
         )
 
-    def learn(self, stride: Stride, tables: Callable[[int], Matrix], active: int) -> Lesson:
+    def learn(self, stride: Stride, tables: Callable[[int], Matrix], active: int) -> Update:
         """The stride ran an older command than the `active` one, since an update waits for the next event."""
         states, memory = stride.states, self.memory
         command, level = int(states["command"][0]), states["wanted_level"][0]
         if self._settings.law == "off" or not level > 0 or (states["level"] < level).any():
-            return Lesson("kept")
+            return Update("kept")
         channel, ticks = CHANNELS * self._leg, stride.ticks[:-1]
         missed = ticks["command"]["targets"]["value"][:, channel] - ticks["sample"]["readings"]["value"][:, channel]
         errors = np.interp(self._phases, states["phase"], missed / level, right=0.0)
@@ -62,16 +62,16 @@ class LegLearner:
         size, usual = float(np.sqrt(np.mean(smooth**2))), np.median(memory.errors or [np.inf])
         memory.errors = [*memory.errors[1 - RECENT :], size]
         latest = tables(active)
-        if len(memory.errors) == RECENT and (lesson := self._watch_for_harm(command, tables, latest)):
-            return lesson
+        if len(memory.errors) == RECENT and (update := self._watch_for_harm(command, tables, latest)):
+            return update
         if size > OUTLIER * usual:
-            return Lesson("kept", (f"its error is {size / usual:.2g} times the usual one",))
+            return Update("kept", (f"its error is {size / usual:.2g} times the usual one",))
         if self._settings.shrink and len(memory.shapes) == 2:
             memory.share = next_gain(memory.share, memory.shapes[0], smooth)  # that update is the one that ran now
         memory.shapes = [*memory.shapes[-1:], smooth]
         return self._step(tables(command)[:, self._leg], latest, errors, smooth)
 
-    def _step(self, ran: Vector, latest: Matrix, errors: Vector, smooth: Vector) -> Lesson:
+    def _step(self, ran: Vector, latest: Matrix, errors: Vector, smooth: Vector) -> Update:
         gait, gate, parent = self._gait, self._gate, latest[:, self._leg]
         gain, baseline = self._settings.gain * self.memory.share, gait.design.feedforward
         ideal = ran + np.roll(gait.design.authority * errors, -self._lead_rows)
@@ -88,9 +88,9 @@ class LegLearner:
 
         verdict = gate.judge(candidate, parent[:, None], measured, gate.reference, rehearse)
         table = None if verdict.table is None else self._with_column(latest, verdict.table[:, 0])
-        return Lesson(verdict.outcome, verdict.reasons, table, figures={"gain": gain})
+        return Update(verdict.outcome, verdict.reasons, table, figures={"gain": gain})
 
-    def _watch_for_harm(self, command: int, tables: Callable[[int], Matrix], latest: Matrix) -> Lesson | None:
+    def _watch_for_harm(self, command: int, tables: Callable[[int], Matrix], latest: Matrix) -> Update | None:
         memory, level = self.memory, float(np.median(self.memory.errors))
         if level > HARM * memory.best_error and memory.best_command is not None and not memory.rolled_back:
             best = self._with_column(latest, tables(memory.best_command)[:, self._leg])
@@ -103,7 +103,7 @@ class LegLearner:
                     [],
                     True,
                 )
-                return Lesson("rollback", (reason,), best)
+                return Update("rollback", (reason,), best)
         if memory.rolled_back and level > HARM * memory.best_error:  # so the person changed, and learning did no harm
             memory.narrowing, memory.share, memory.best_error = min(1.0, memory.narrowing / NARROWING), 1.0, np.inf
         memory.rolled_back = False

@@ -11,8 +11,8 @@ from rtctl.config.continuous import ContinuousExperiment, TorqueProfile
 from rtctl.continuous.feedback import CHANNELS, LegDesign, observer_design, plain_design
 from rtctl.continuous.limits import build_limits
 from rtctl.control.circular import SHORTEST
-from rtctl.control.plan import Grip, Plan, new_plan
-from rtctl.control.wiring import PACER, Source, Wiring, timed_wiring
+from rtctl.control.plan import Plan, Regime, new_plan
+from rtctl.control.settings import PACER, ControllerSettings, Source, timed_settings
 from rtctl.motion import read_recording
 from rtctl.plan.setup import Setup
 from rtctl.plan.signals import Signals, pulses
@@ -20,7 +20,7 @@ from rtctl_drivers.driver import Channel, Description
 from rtctl_drivers.handshake import with_limits
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError, about
-from rtctl_safety.gate import Gate, Policy, Rehearsal
+from rtctl_safety.gate import Gate, Rehearsal, TrustRegion
 from rtctl_safety.limits import Limits, Role, find_flaw
 
 CYCLE_S = (0.2, 20.0)
@@ -39,7 +39,7 @@ class Gait:
     design: LegDesign
     limits: Limits
     signals: Signals
-    wiring: Wiring
+    controller_settings: ControllerSettings
     promoted: Matrix | None = None  # the operator's baseline, from which drift is then measured
 
     @property
@@ -59,9 +59,9 @@ class Gait:
         return np.tile(self.design.feedforward[:, None], len(self.experiment.legs))
 
     @cached_property
-    def policy(self) -> Policy:
+    def trust_region(self) -> TrustRegion:
         learning, scale = self.experiment.learning, self.limits.commanded["upper"]
-        return Policy(learning.max_step * scale, learning.max_drift * scale, FEEDBACK_RESERVE)
+        return TrustRegion(learning.max_step * scale, learning.max_drift * scale, FEEDBACK_RESERVE)
 
     @cached_property
     def gates(self) -> list[Gate]:
@@ -70,9 +70,13 @@ class Gait:
         for index, leg in enumerate(self.experiment.legs):
             measured, commanded = self.limits.measured[[CHANNELS * index]], self.limits.commanded[[index]]
             commanded["channel"] = 0
-            policy = Policy(self.policy.max_step[[index]], self.policy.max_drift[[index]], self.policy.reserve)
+            trust_region = TrustRegion(
+                self.trust_region.max_step[[index]], self.trust_region.max_drift[[index]], self.trust_region.reserve
+            )
             limits = self.limits._replace(measured=measured, commanded=commanded)
-            gates.append(Gate(limits, policy, baseline[:, [index]], self.torque[:, None], [leg.torque], 0.0, (0,)))
+            gates.append(
+                Gate(limits, trust_region, baseline[:, [index]], self.torque[:, None], [leg.torque], 0.0, (0,))
+            )
         return gates
 
     @cached_property
@@ -92,7 +96,9 @@ class Gait:
             Description(sum(measured, ()), commanded, experiment.rate_hz, False, "limp", *sides), self.limits
         )
         places = self.path.parent, experiment.driver, experiment.link, experiment.sensors
-        return Setup(*places, wanted, self.signals.names, [], self.limits, self.wiring, len(self.torque), GAIN_ROWS)
+        return Setup(
+            *places, wanted, self.signals.names, [], self.limits, self.controller_settings, len(self.torque), GAIN_ROWS
+        )
 
     def plan(self, table: Matrix, command: int, legs: list[int], level: float, credit: int) -> Plan:
         """Each of `legs` takes its column at its next event, and may then assist for `credit` cycles."""
@@ -110,13 +116,13 @@ class Gait:
         plan = plan._replace(targets=plan.targets.copy())
         plan.targets["value"] *= np.repeat(levels, CHANNELS)
         plan.inputs["feedforward"] = plan.inputs["support"] = levels * self.baseline
-        plan.head.loose = Grip.WARY
+        plan.head.loose = Regime.COMMISSIONING
         return plan
 
     @cached_property
     def _template(self) -> Plan:
         design, legs, rows = self.design, len(self.experiment.legs), len(self.torque)
-        plan = new_plan(CHANNELS * legs, legs, rows, GAIN_ROWS, self.wiring.states)
+        plan = new_plan(CHANNELS * legs, legs, rows, GAIN_ROWS, self.controller_settings.states)
         plan.head.step, plan.head.gain_step = self.step, self.length / GAIN_ROWS
         plan.head.motion_end, plan.inputs["support"] = self.length, self.baseline
         plan.targets["value"] = np.tile(np.column_stack([self.torque, 0 * self.torque, design.motor_speed]), legs)
@@ -139,8 +145,10 @@ def plan_gait(path: Path, experiment: ContinuousExperiment) -> Gait:
         limits = build_limits(experiment)
         roles = {leg.event: Role.LOGGED for leg in experiment.legs}  # without events, assistance fades by itself
         signals = Signals.of(roles, experiment.stop.input, experiment.sensors, limits.rig.watchdog)
-        wiring = _wire(experiment, design, signals, len(torque))
-        gait = Gait(path, experiment, torque, design, limits._replace(signals=signals.limits), signals, wiring)
+        controller_settings = _build_settings(experiment, design, signals, len(torque))
+        gait = Gait(
+            path, experiment, torque, design, limits._replace(signals=signals.limits), signals, controller_settings
+        )
         _require_fit(gait)
     return gait
 
@@ -170,12 +178,14 @@ def _places(design: LegDesign, leg: int, legs: int) -> tuple[Vector, Vector]:
     return np.r_[leg, legs + own], np.r_[own, legs * states + leg]
 
 
-def _wire(experiment: ContinuousExperiment, design: LegDesign, signals: Signals, rows: int) -> Wiring:
+def _build_settings(
+    experiment: ContinuousExperiment, design: LegDesign, signals: Signals, rows: int
+) -> ControllerSettings:
     phase, legs = experiment.phase, len(experiment.legs)
     observer = np.zeros((legs * len(design.observer),) * 2)
     for leg in range(legs):
         observer[np.ix_(*_places(design, leg, legs))] = design.observer
-    wiring = timed_wiring(CHANNELS * legs, legs)._replace(
+    controller_settings = timed_settings(CHANNELS * legs, legs)._replace(
         pacers=np.array([(signals.names.index(leg.event), leg.threshold) for leg in experiment.legs], PACER),
         measured_groups=np.repeat(np.arange(legs), CHANNELS),
         command_groups=np.arange(legs),
@@ -183,10 +193,10 @@ def _wire(experiment: ContinuousExperiment, design: LegDesign, signals: Signals,
         pulses=pulses(experiment.outputs, 0.0, rows / experiment.rate_hz),
         observer=observer,
     )
-    head = wiring.head
+    head = controller_settings.head
     head.source, head.table_rows, head.fade = Source.CYCLES, rows, phase.fade_s
     head.max_tempo_change, head.follows_tempo = phase.max_tempo_change, phase.follow_tempo
-    return wiring
+    return controller_settings
 
 
 def _require_fit(gait: Gait) -> None:

@@ -6,7 +6,7 @@ from rtctl.control.circular import LONGEST, STEADY_CYCLES, advance_legs, begin_c
 from rtctl.control.controller import Controller
 from rtctl.control.pacing import advance_pacing, begin_pacing, played_tempo
 from rtctl.control.plan import Plan, duration, look_up
-from rtctl.control.wiring import Source
+from rtctl.control.settings import Source
 from rtctl_native.kernels import kernel_part
 from rtctl_safety.faults import NO_CHANNEL, Fault, latch
 from rtctl_safety.modes import Mode, is_armed, is_moving
@@ -14,7 +14,7 @@ from rtctl_safety.modes import Mode, is_armed, is_moving
 
 @kernel_part
 def is_continuous(controller: Controller) -> bool:
-    return controller.wiring.head.source == Source.CYCLES
+    return controller.settings.head.source == Source.CYCLES
 
 
 @kernel_part
@@ -24,7 +24,7 @@ def begin_move(controller: Controller, plan: Plan) -> None:
     memory.loose = plan.head.loose
     if not is_continuous(controller):
         memory.blend = 0.0
-        begin_pacing(controller.wiring, controller.pacing, plan.head.motion_start)
+        begin_pacing(controller.settings, controller.pacing, plan.head.motion_start)
     elif memory.preloading:
         memory.blend = 0.0
         begin_circle(controller.circle, now)
@@ -44,7 +44,7 @@ def aim(controller: Controller, plan: Plan) -> bool:
 @kernel_part
 def _aim_once(controller: Controller, plan: Plan) -> bool:
     memory, clock = controller.memory, controller.monitor.head.time - controller.memory.start_time
-    paced = memory.mode == Mode.RUNNING and controller.wiring.head.source != Source.TIME and memory.phase >= 0.0
+    paced = memory.mode == Mode.RUNNING and controller.settings.head.source != Source.TIME and memory.phase >= 0.0
     memory.phase = _follow_person(controller, plan) if paced else clock
     before = memory.blend
     _settle(controller, plan, clock)
@@ -65,17 +65,22 @@ def _settle(controller: Controller, plan: Plan, clock: float) -> None:
 
 @kernel_part
 def _follow_person(controller: Controller, plan: Plan) -> float:
-    wiring, pacing, memory, monitor = controller.wiring, controller.pacing, controller.memory, controller.monitor.head
+    settings, pacing, memory, monitor = (
+        controller.settings,
+        controller.pacing,
+        controller.memory,
+        controller.monitor.head,
+    )
     played, span = memory.phase - plan.head.motion_start, plan.head.motion_end - plan.head.motion_start
-    step = advance_pacing(wiring, pacing, controller.sample.signals, monitor.time, monitor.elapsed, played, span)
-    if pacing.waited > wiring.head.patience:
-        latch(monitor.fault, Fault.NO_PACE, NO_CHANNEL, pacing.waited, wiring.head.patience)
-    age, max_age = monitor.time - pacing.read_at, controller.limits.signals[wiring.pacers[0].signal].max_age
+    step = advance_pacing(settings, pacing, controller.sample.signals, monitor.time, monitor.elapsed, played, span)
+    if pacing.waited > settings.head.patience:
+        latch(monitor.fault, Fault.NO_PACE, NO_CHANNEL, pacing.waited, settings.head.patience)
+    age, max_age = monitor.time - pacing.read_at, controller.limits.signals[settings.pacers[0].signal].max_age
     if max_age < age < math.inf:  # the driver host sees to silence, but this signal may be sending NaN
         latch(monitor.fault, Fault.SIGNAL_LOST, NO_CHANNEL, age, max_age)
     # Around the motion the rig is at rest, and what was learned there holds it up at any tempo.
     ramp = min(max(min(memory.phase, duration(plan) - memory.phase) / plan.head.motion_start, 0.0), 1.0)
-    memory.tempo = 1.0 + ramp * ((played_tempo(wiring, pacing) if played < span else pacing.speed) - 1.0)
+    memory.tempo = 1.0 + ramp * ((played_tempo(settings, pacing) if played < span else pacing.speed) - 1.0)
     return memory.phase + step
 
 
@@ -84,7 +89,7 @@ def _scale_to_tempo(controller: Controller) -> None:
     setpoint, tempo = controller.setpoint, controller.memory.tempo
     for channel in range(len(setpoint.targets)):
         setpoint.targets[channel].rate *= tempo
-    scale = tempo**controller.wiring.head.tempo_power
+    scale = tempo**controller.settings.head.tempo_power
     for index in range(len(setpoint.inputs)):
         now = setpoint.inputs[index]
         now.feedforward = now.support + scale * (now.feedforward - now.support)
@@ -100,10 +105,10 @@ def _aim_legs(controller: Controller, plan: Plan) -> bool:
     memory.phase = 0.0
     unattended = (now - memory.ordered_at) / (plan.head.rows * plan.head.step)
     running = memory.mode == Mode.RUNNING
-    wiring, circle = controller.wiring, controller.circle
-    turned = advance_legs(wiring, circle, plan, controller.sample.signals, now, elapsed, running)
+    settings, circle = controller.settings, controller.circle
+    turned = advance_legs(settings, circle, plan, controller.sample.signals, now, elapsed, running)
     memory.at_boundary |= running and (turned or unattended > LONGEST)  # or the service would wait for ever
-    look_up_legs(wiring, circle, plan, elapsed, controller.setpoint)
+    look_up_legs(settings, circle, plan, elapsed, controller.setpoint)
     if timed:
         look_up(plan, now - memory.start_time, 1.0, controller.setpoint)
         return now - memory.start_time >= duration(plan)
@@ -113,7 +118,7 @@ def _aim_legs(controller: Controller, plan: Plan) -> bool:
 @kernel_part
 def scheduled_outputs(controller: Controller, plan: Plan) -> int:
     """A bit for each pulse that is on. In continuous mode they follow the first leg, while it is sure of its phase."""
-    pulses, outputs = controller.wiring.pulses, 0
+    pulses, outputs = controller.settings.pulses, 0
     legs = controller.circle.legs
     if len(legs) and not (legs[0].steady >= STEADY_CYCLES and legs[0].credit > 0):
         return 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rtctl.control.pacing import rises
 from rtctl.control.plan import Plan, Setpoint, mix
-from rtctl.control.wiring import Wiring
+from rtctl.control.settings import ControllerSettings
 from rtctl_native.kernels import kernel, kernel_part
 from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, Vector, record
 
@@ -70,39 +70,45 @@ def offer_tables(circle: Circle, plan: Plan) -> None:
 
 @kernel
 def advance_legs(
-    wiring: Wiring, circle: Circle, plan: Plan, signals: Records, now: float, elapsed: float, allowed: bool
+    settings: ControllerSettings,
+    circle: Circle,
+    plan: Plan,
+    signals: Records,
+    now: float,
+    elapsed: float,
+    allowed: bool,
 ) -> bool:
     """Returns whether the service is due: a cycle has begun on any leg, or withdrawn assistance has faded."""
     length, turned, faded = plan.head.rows * plan.head.step, False, True
     for index in range(len(circle.legs)):
-        leg, pacer = circle.legs[index], wiring.pacers[index]
+        leg, pacer = circle.legs[index], settings.pacers[index]
         signal = signals[pacer.signal]
         leg.turned = 0
         if rises(leg, signal.value, pacer.threshold):
-            _on_event(wiring, leg, min(now, signal.time), length)
+            _on_event(settings, leg, min(now, signal.time), length)
         leg.credit -= leg.turned if leg.credit > 0 else 0
         if leg.turned and leg.pending:
-            _take_table(wiring, circle, plan, index)
+            _take_table(settings, circle, plan, index)
         since = now - leg.began
-        if since > (1.0 + wiring.head.max_tempo_change) * leg.period:
+        if since > (1.0 + settings.head.max_tempo_change) * leg.period:
             leg.steady = 0
-        leg.phase = since * _tempo(wiring, leg, length)
+        leg.phase = since * _tempo(settings, leg, length)
         goal = leg.wanted_level if allowed and leg.credit > 0 and leg.steady >= STEADY_CYCLES else 0.0
-        leg.level += min(max(goal - leg.level, -elapsed / wiring.head.fade), elapsed / wiring.head.fade)
+        leg.level += min(max(goal - leg.level, -elapsed / settings.head.fade), elapsed / settings.head.fade)
         turned |= leg.turned != 0 and leg.credit != WITHDRAWN
         faded &= leg.credit == WITHDRAWN and leg.level == 0.0
     return turned or faded
 
 
 @kernel_part
-def _on_event(wiring: Wiring, leg: Record, time: float, length: float) -> None:
+def _on_event(settings: ControllerSettings, leg: Record, time: float, length: float) -> None:
     duration = time - leg.began
     if duration < BOUNCE * length:
         leg.bounced = 1
         return
     if not SHORTEST * length <= duration <= LONGEST * length:
         leg.steady = 0
-    elif leg.steady and abs(duration - leg.period) <= wiring.head.max_tempo_change * leg.period:
+    elif leg.steady and abs(duration - leg.period) <= settings.head.max_tempo_change * leg.period:
         leg.steady += 1
         leg.period += (1.0 - PERIOD_MEMORY) * (duration - leg.period)
     else:
@@ -112,19 +118,19 @@ def _on_event(wiring: Wiring, leg: Record, time: float, length: float) -> None:
 
 
 @kernel_part
-def _take_table(wiring: Wiring, circle: Circle, plan: Plan, index: int) -> None:
+def _take_table(settings: ControllerSettings, circle: Circle, plan: Plan, index: int) -> None:
     leg = circle.legs[index]
     leg.pending, leg.wanted_level, leg.command = 0, leg.next_level, leg.next_command
     leg.credit = leg.next_credit
-    for command in range(len(wiring.command_groups)):
-        if wiring.command_groups[command] == index:
+    for command in range(len(settings.command_groups)):
+        if settings.command_groups[command] == index:
             for row in range(len(circle.table)):
                 circle.table[row, command] = plan.inputs[row, command].feedforward
 
 
 @kernel_part
-def _tempo(wiring: Wiring, leg: Record, length: float) -> float:
-    return length / leg.period if wiring.head.follows_tempo and leg.period else 1.0
+def _tempo(settings: ControllerSettings, leg: Record, length: float) -> float:
+    return length / leg.period if settings.head.follows_tempo and leg.period else 1.0
 
 
 @kernel_part
@@ -134,13 +140,13 @@ def _around(phase: float, step: float, rows: int) -> tuple[int, int, float]:
 
 
 @kernel
-def look_up_legs(wiring: Wiring, circle: Circle, plan: Plan, elapsed: float, setpoint: Setpoint) -> None:
+def look_up_legs(settings: ControllerSettings, circle: Circle, plan: Plan, elapsed: float, setpoint: Setpoint) -> None:
     """An early or late event moves the phase, and a new table differs from the old. Neither makes a step."""
     head, kept = plan.head, math.exp(-elapsed / CARRY_S)
     for channel in range(len(setpoint.targets)):
-        leg, target = circle.legs[wiring.measured_groups[channel]], setpoint.targets[channel]
+        leg, target = circle.legs[settings.measured_groups[channel]], setpoint.targets[channel]
         row, after, part = _around(leg.phase, head.step, head.rows)
-        scale = leg.level * (_tempo(wiring, leg, head.rows * head.step) if wiring.is_speed[channel] else 1.0)
+        scale = leg.level * (_tempo(settings, leg, head.rows * head.step) if settings.is_speed[channel] else 1.0)
         value = scale * mix(plan.targets[row, channel].value, plan.targets[after, channel].value, part)
         circle.target_carry[channel] = target.value - value if leg.turned else kept * circle.target_carry[channel]
         target.value, target.rate = value + circle.target_carry[channel], 0.0
@@ -150,9 +156,9 @@ def look_up_legs(wiring: Wiring, circle: Circle, plan: Plan, elapsed: float, set
                 first, second = plan.gains[row, output, state], plan.gains[after, output, state]
                 setpoint.gains[output, state] = mix(first, second, part)
     for index in range(len(setpoint.inputs)):
-        leg, now = circle.legs[wiring.command_groups[index]], setpoint.inputs[index]
+        leg, now = circle.legs[settings.command_groups[index]], setpoint.inputs[index]
         row, after, part = _around(leg.phase, head.step, head.rows)
-        scale = leg.level * _tempo(wiring, leg, head.rows * head.step)
+        scale = leg.level * _tempo(settings, leg, head.rows * head.step)
         value = scale * mix(circle.table[row, index], circle.table[after, index], part)
         circle.command_carry[index] = now.feedforward - value if leg.turned else kept * circle.command_carry[index]
         now.feedforward = value + circle.command_carry[index]

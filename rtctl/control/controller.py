@@ -7,7 +7,7 @@ import numpy as np
 from rtctl.control.circular import LEG, Circle
 from rtctl.control.pacing import PACING
 from rtctl.control.plan import INPUT, Setpoint
-from rtctl.control.wiring import Wiring, timed_wiring
+from rtctl.control.settings import ControllerSettings, timed_settings
 from rtctl_drivers.frames import Command, Frame, Sample, Words, command_layout, copy_into, sample_layout
 from rtctl_native.kernels import kernel
 from rtctl_safety.compiled import REAL, WHOLE, Record, Records, Vector, record
@@ -44,7 +44,7 @@ def tick_layout(measured: int, commanded: int, signals: int = 0, legs: int = 0) 
     )
 
 
-def memory_layout(measured: int, commanded: int, wiring: Wiring) -> np.dtype[Any]:
+def memory_layout(measured: int, commanded: int, settings: ControllerSettings) -> np.dtype[Any]:
     """All that one tick leaves for the next."""
     return record(
         head=MEMORY,
@@ -53,14 +53,14 @@ def memory_layout(measured: int, commanded: int, wiring: Wiring) -> np.dtype[Any
         heat=(REAL, (commanded,)),
         targets=(TARGET, (measured,)),
         inputs=(INPUT, (commanded,)),
-        gains=(REAL, (commanded + wiring.states, 2 * measured)),
+        gains=(REAL, (commanded + settings.states, 2 * measured)),
         previous=(REAL, (commanded,)),
         pacing=PACING,
-        legs=(LEG, (wiring.legs,)),
-        table=(REAL, (int(wiring.head.table_rows), commanded)),
+        legs=(LEG, (settings.legs,)),
+        table=(REAL, (int(settings.head.table_rows), commanded)),
         target_carry=(REAL, (measured,)),
         command_carry=(REAL, (commanded,)),
-        observer=(REAL, (len(wiring.observer),)),
+        observer=(REAL, (len(settings.observer),)),
     )
 
 
@@ -77,7 +77,7 @@ class Controller(NamedTuple):
     command: Command
     trace: Record
     efforts: Records
-    wiring: Wiring
+    settings: ControllerSettings
     pacing: Record
     circle: Circle
     observer: Vector  # its states, then the last commands beyond the support
@@ -95,15 +95,15 @@ class Row(NamedTuple):
     legs: Words
 
 
-class Workbench:
+class ControllerState:
     """Owns the memory behind a `Controller`. `snapshot` is live: copy it to keep it, assign to it to restore."""
 
-    def __init__(self, limits: Limits, wiring: Wiring | None = None) -> None:
+    def __init__(self, limits: Limits, settings: ControllerSettings | None = None) -> None:
         sizes = len(limits.measured), len(limits.commanded)
-        wiring = wiring or timed_wiring(*sizes)
-        self.layout = tick_layout(*sizes, len(limits.signals), wiring.legs)
+        settings = settings or timed_settings(*sizes)
+        self.layout = tick_layout(*sizes, len(limits.signals), settings.legs)
         self.sample, self.command = Frame(sample_layout(*sizes, len(limits.signals))), Frame(command_layout(*sizes))
-        self.snapshot = np.zeros(1, memory_layout(*sizes, wiring))
+        self.snapshot = np.zeros(1, memory_layout(*sizes, settings))
         order = np.zeros(1, ORDER)
         outcome = np.zeros(1, record(trace=TRACE, efforts=(EFFORT, sizes[1:])))
         memory = {name: self.snapshot[name][0] for name in self.snapshot.dtype.names or ()}
@@ -116,13 +116,13 @@ class Workbench:
             Setpoint(memory["targets"], memory["inputs"], memory["gains"]),
             memory["previous"],
             np.zeros(sizes[1]),
-            np.zeros(sizes[1] + wiring.states),
+            np.zeros(sizes[1] + settings.states),
             self.sample.sample(),
             order[0],
             self.command.command(),
             outcome["trace"][0],
             outcome["efforts"][0],
-            wiring,
+            settings,
             memory["pacing"],
             Circle(memory["legs"], memory["table"], memory["target_carry"], memory["command_carry"]),
             memory["observer"],

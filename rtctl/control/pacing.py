@@ -6,14 +6,14 @@ the bounds on tempo, so it never jumps and never runs backward, whatever the sen
 
 import math
 
-from rtctl.control.wiring import Source, Wiring
+from rtctl.control.settings import ControllerSettings, Source
 from rtctl_native.kernels import kernel, kernel_part
 from rtctl_safety.compiled import REAL, WHOLE, Record, Records, record
 
 CHASE = 30.0  # per second
 TEMPO_SLEW = 10.0  # per second
 NEAR_START_S = 0.1  # a pace beyond this is left over from the last trial
-START_DOUBT_S = 0.1
+START_STD_S = 0.1
 AT_REST = 5.0  # times the noise: a pace this near zero says only that the person has not begun
 RELEASE = 0.5  # of the threshold: a signal must fall this far before it can rise again
 
@@ -43,21 +43,27 @@ def rises(state: Record, value: float, threshold: float) -> bool:
 
 
 @kernel
-def begin_pacing(wiring: Wiring, state: Record, motion_start: float) -> None:
-    state.began = wiring.head.source == Source.EVENTS
+def begin_pacing(settings: ControllerSettings, state: Record, motion_start: float) -> None:
+    state.began = settings.head.source == Source.EVENTS
     state.resting = 0
     state.events, state.high, state.read_at, state.waited = 0, 1, -math.inf, 0.0
     state.speed, state.phase, state.tempo = 1.0, -motion_start, 1.0
-    state.phase_variance, state.covariance = START_DOUBT_S**2, 0.0
-    state.tempo_variance = (0.5 * wiring.head.max_tempo_change) ** 2
+    state.phase_variance, state.covariance = START_STD_S**2, 0.0
+    state.tempo_variance = (0.5 * settings.head.max_tempo_change) ** 2
 
 
 @kernel
 def advance_pacing(
-    wiring: Wiring, state: Record, signals: Records, now: float, elapsed: float, played: float, span: float
+    settings: ControllerSettings,
+    state: Record,
+    signals: Records,
+    now: float,
+    elapsed: float,
+    played: float,
+    span: float,
 ) -> float:
     """How far the played phase moves. `played` counts from the start of a motion that lasts `span`."""
-    head, pacer = wiring.head, wiring.pacers[0]
+    head, pacer = settings.head, settings.pacers[0]
     signal = signals[pacer.signal]
     is_new = signal.time > state.read_at and math.isfinite(signal.value)
     if is_new:
@@ -77,8 +83,8 @@ def advance_pacing(
         _predict(state, elapsed, head.tempo_drift)
         if head.source == Source.PACE and is_new and signal.value < span - 3.0 * head.noise:
             _correct(state, signal.value, now - signal.time, head.noise)
-        elif head.source == Source.EVENTS and rose and state.events < len(wiring.events):
-            _correct(state, wiring.events[state.events], now - signal.time, head.noise)
+        elif head.source == Source.EVENTS and rose and state.events < len(settings.events):
+            _correct(state, settings.events[state.events], now - signal.time, head.noise)
             state.events += 1
         wanted = state.tempo + CHASE * (state.phase - played - state.tempo * elapsed)
         # A person may pause, and the rig then waits. Events come too seldom to tell a pause from a miss.
@@ -90,14 +96,14 @@ def advance_pacing(
 
 
 @kernel
-def played_tempo(wiring: Wiring, state: Record) -> float:
+def played_tempo(settings: ControllerSettings, state: Record) -> float:
     """The estimate, which is smooth, unless the played phase has had to part from it."""
-    if wiring.head.source == Source.TRIGGER or not state.began:
+    if settings.head.source == Source.TRIGGER or not state.began:
         return 1.0
     if state.resting:
         return state.speed
-    slack = 0.5 * wiring.head.max_tempo_change
-    return min(max(state.tempo, state.speed - slack, 0.0), state.speed + slack, 1.0 + wiring.head.max_tempo_change)
+    slack = 0.5 * settings.head.max_tempo_change
+    return min(max(state.tempo, state.speed - slack, 0.0), state.speed + slack, 1.0 + settings.head.max_tempo_change)
 
 
 @kernel_part

@@ -10,7 +10,7 @@ from rtctl_safety.compiled import REAL, WHOLE, Matrix, Record, Records, blank, r
 from rtctl_safety.monitor import TARGET
 
 SETTLE_S = 0.2  # the blend from whatever is being held into a plan's first row
-WARY_SHARE = 0.25
+COMMISSIONING_SHARE = 0.25
 
 
 class Stage(IntEnum):
@@ -24,10 +24,10 @@ class Stage(IntEnum):
     STOP = 7
 
 
-class Grip(IntEnum):
-    FIRM = 0
-    LOOSE = 1  # track nothing: only the gains on velocity act
-    WARY = 2  # commissioning: only `WARY_SHARE` of each limit may be used
+class Regime(IntEnum):
+    TRACKING = 0
+    COASTING = 1  # track nothing: only the gains on velocity act
+    COMMISSIONING = 2  # only `COMMISSIONING_SHARE` of each limit may be used
 
 
 PLAN = record(
@@ -40,7 +40,7 @@ PLAN = record(
     motion_start=REAL,
     motion_end=REAL,
     return_start=REAL,
-    loose=WHOLE,  # a Grip
+    loose=WHOLE,  # a Regime; logbooks store the field by this name
     legs=WHOLE,  # continuous mode: a bit for each leg that is to take this table,
     command=WHOLE,  # which command it is,
     level=REAL,  # how much of it to give,

@@ -1,6 +1,6 @@
 """Feeds recorded inputs through `tick` again."""
 
-from rtctl.control.controller import Controller, Row, Workbench, as_words, restore_inputs, store
+from rtctl.control.controller import Controller, ControllerState, Row, as_words, restore_inputs, store
 from rtctl.control.plan import Plan
 from rtctl.control.tick import tick
 from rtctl_drivers.frames import Words
@@ -8,10 +8,10 @@ from rtctl_native.kernels import kernel
 from rtctl_safety.compiled import Records
 
 
-def rerun(bench: Workbench, plan: Plan, ticks: Records) -> Records:
+def rerun(state: ControllerState, plan: Plan, ticks: Records) -> Records:
     """The ticks as they come out now. The bench's memory moves on with them."""
     again = ticks.copy()
-    _rerun(bench.controller, bench.row, plan, as_words(again))
+    _rerun(state.controller, state.row, plan, as_words(again))
     return again
 
 

@@ -7,9 +7,9 @@ It has no clock and no I/O: everything it knows is in its arguments, and those a
 
 from rtctl.control.aiming import aim, begin_move, is_continuous, scheduled_outputs
 from rtctl.control.circular import offer_tables
+from rtctl.control.commissioning_limits import check_commissioning_limits, restrain
 from rtctl.control.controller import Controller
-from rtctl.control.plan import Grip, Plan, Stage, stage_at
-from rtctl.control.wary import check_warily, restrain
+from rtctl.control.plan import Plan, Regime, Stage, stage_at
 from rtctl_drivers.frames import Drive, Request, copy_into
 from rtctl_native.kernels import kernel, kernel_part
 from rtctl_safety.command_filter import filter_command
@@ -114,7 +114,7 @@ def _let_go(controller: Controller) -> None:
 @kernel_part
 def _check_start(controller: Controller, plan: Plan) -> None:
     """A plan must begin where the rig is held, or the blend into it would be a move that nobody planned."""
-    for channel in range(0 if plan.head.loose == Grip.LOOSE else len(controller.setpoint.targets)):
+    for channel in range(0 if plan.head.loose == Regime.COASTING else len(controller.setpoint.targets)):
         distance = plan.targets[0, channel].value - controller.setpoint.targets[channel].value
         allowed = START_TOLERANCE * controller.limits.measured[channel].tracking
         if not abs(distance) <= allowed:
@@ -125,7 +125,7 @@ def _check_start(controller: Controller, plan: Plan) -> None:
 def _aim(controller: Controller, plan: Plan) -> None:
     if aim(controller, plan):
         _signal(controller, Event.ARRIVED.value)
-    if controller.memory.loose == Grip.LOOSE:
+    if controller.memory.loose == Regime.COASTING:
         _let_go(controller)
 
 
@@ -139,8 +139,8 @@ def _check(controller: Controller) -> None:
         check_motion(limits, monitor.estimates, monitor.head.fault)
         check_tracking(limits, monitor.estimates, targets, 0.0, monitor.head.fault)
         check_sinking(limits, monitor.estimates, targets, controller.previous, support, monitor.head.fault)
-        if controller.memory.loose == Grip.WARY:
-            check_warily(controller)
+        if controller.memory.loose == Regime.COMMISSIONING:
+            check_commissioning_limits(controller)
         _signal(controller, Event.NONE.value)
 
 
@@ -149,7 +149,7 @@ def _act(controller: Controller, plan: Plan) -> None:
     command, monitor = controller.command, controller.monitor
     if is_armed(controller.memory.mode):
         _apply_law(controller)
-        if controller.memory.loose == Grip.WARY:
+        if controller.memory.loose == Regime.COMMISSIONING:
             restrain(controller)
         controller.trace.limited = filter_command(
             controller.limits,
@@ -178,7 +178,7 @@ def _apply_law(controller: Controller) -> None:
             total += setpoint.gains[row, channel] * (target.value - estimate.value)
             total += setpoint.gains[row, channels + channel] * (target.rate - estimate.rate)
         for state in range(len(observer)):
-            total += controller.wiring.observer[row, state] * observer[state]
+            total += controller.settings.observer[row, state] * observer[state]
         controller.law[row] = total
     # An observer needs its full gains from the first tick, so there it is the result that fades in.
     share = controller.memory.blend if is_continuous(controller) else 1.0
@@ -224,7 +224,7 @@ def _address(controller: Controller, plan: Plan) -> None:
     trace.heat = controller.monitor.head.hottest
     trace.waiting = is_waiting(controller)
     if is_armed(memory.mode):
-        driving = Request.PROBE if memory.loose == Grip.WARY else Request.DRIVE
+        driving = Request.PROBE if memory.loose == Regime.COMMISSIONING else Request.DRIVE
         head.request = Request.PRELOAD if memory.preloading else driving
         trace.stage = stage_at(plan.head, memory.phase) if is_moving(memory.mode) else Stage.HOLD.value
     elif memory.mode == Mode.STOPPING:

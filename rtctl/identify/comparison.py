@@ -112,7 +112,7 @@ def _log_evidence(fit: Fit) -> Vector:
     table = np.column_stack([equations.design @ fit.basis * fit.weights[:, None], searched])
     strengths = np.maximum(np.linalg.eigvalsh(table.T @ table), 0.0)
     distance = np.sum(fit.solution.coordinates**2) + np.sum(
-        ((fit.searched - equations.expected) / equations.search_doubt) ** 2
+        ((fit.searched - equations.expected) / equations.search_prior) ** 2
     )
     scatter = np.maximum(equations.by_joint(fit.residuals(), fit.clear), fit.scatter)
     likelihood = -np.log(scatter[equations.joints]) @ (equations.independence * fit.clear)

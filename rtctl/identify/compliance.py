@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 from scipy.signal import lfilter
@@ -17,7 +16,7 @@ from rtctl.model.dynamics import Model, Trajectory
 from rtctl.model.evidence import Evidence, differentiated
 from rtctl.model.parameters import Parameters, joint_values, parameters_of, with_parameters
 from rtctl.model.regressor import carries
-from rtctl_drivers.mechanism import CommandMode, load_mechanism
+from rtctl_drivers.mechanism import load_mechanism
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
 
@@ -29,7 +28,7 @@ GUESSES = 25
 def candidate_models(path: Path, nominal: Model) -> tuple[Model, Model]:
     """The file's model, and the same with its unsensed joints locked."""
     own = nominal.mechanism
-    mechanism = load_mechanism(path, cast("CommandMode", own.commanded[0].kind), own.options)
+    mechanism = load_mechanism(path, own.mode, own.options)
     if [
         name for name in mechanism.names if name in own.names
     ] != own.names or mechanism.driven_names != own.driven_names:

@@ -28,7 +28,7 @@ def separation(findings: Findings, exciter: Exciter) -> Criterion:
     """
     if findings.standing is None:
         raise InputError('the goal "separate" needs two candidates')
-    standing, noise, kept = findings.standing, _noise(findings), exciter.belief.model
+    standing, noise, kept = findings.standing, _noise(findings), exciter.estimate.model
     others = [standing.scores[one] for one in standing.open[1:]] or [
         s for s in standing.scores if s.fit is not findings.fit
     ]
@@ -49,7 +49,7 @@ def separation(findings: Findings, exciter: Exciter) -> Criterion:
 def information(findings: Findings, exciter: Exciter, goal: Goal, wanted: dict[str, float | None]) -> Criterion:
     """Of all trials so far and this one. `wanted` has the half-width asked of each chosen parameter, if any."""
     known, fit, generator = findings.known, findings.fit, np.random.default_rng(0)
-    model, cycle = exciter.belief.model, exciter.planned.cycle
+    model, cycle = exciter.estimate.model, exciter.planned.cycle
     shaking = generator.normal(size=cycle.motion.positions.shape) * _noise(findings)
 
     def gram(table: Matrix) -> Matrix:
@@ -74,7 +74,7 @@ def information(findings: Findings, exciter: Exciter, goal: Goal, wanted: dict[s
     chosen = [names.index(name) for name in wanted if name in names]
     so_far = known.gram[np.ix_(leaders, leaders)] + np.eye(len(leaders))
     units = [
-        width / known.doubt[leaders[one]] if (width := wanted[names[one]]) else np.sqrt(np.linalg.inv(so_far)[one, one])
+        width / known.prior[leaders[one]] if (width := wanted[names[one]]) else np.sqrt(np.linalg.inv(so_far)[one, one])
         for one in chosen
     ]
 

@@ -51,7 +51,7 @@ def design_trial(planned: Planned, routine: Routine, findings: Findings, inquiry
     goal, settings = goal_of(inquiry, findings), inquiry.design
     exciter, criterion = exciter_for(planned, routine, findings, settings.amplitude), None
     if goal == "sweep":
-        motors = planned.model.mechanism.driven_names
+        motors = planned.driven_names
         if (joint := settings.joint or (motors[0] if len(motors) == 1 else None)) not in motors:
             raise InputError(f"a sweep needs a joint, one of {', '.join(motors)}")
         tables = [exciter.sweep(motors.index(joint))]
@@ -85,7 +85,7 @@ def design_trial(planned: Planned, routine: Routine, findings: Findings, inquiry
 def _search(
     exciter: Exciter, criterion: Criterion, generator: np.random.Generator, draws: int, mutations: int
 ) -> list[Matrix]:
-    """Random draws, then mutations of the best. Each is first shrunk to what the believed model allows."""
+    """Random draws, then mutations of the best. Each is first shrunk to what the estimated model allows."""
     found: list[tuple[float, Matrix, Matrix]] = []
     for attempt in range(draws + mutations):
         genes = exciter.draw(generator)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.signal import chirp
 from scipy.signal.windows import tukey
 
-from rtctl.learn.belief import Belief
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.filters import lowpass, resample
 from rtctl.learn.projection import project
 from rtctl.logbook.book import Logbook
@@ -44,7 +44,7 @@ def on_cycle(planned: Planned, book: Logbook, trial: Trial) -> Routine:
     errors = np.column_stack([table[f"{name}.reference"] - table[f"{name}.position"] for name in planned.names])
     efforts = [
         next(table[key] for kind in ("command", "torque", "feedforward") if (key := f"{name}.{kind}") in table)
-        for name in planned.model.mechanism.driven_names
+        for name in planned.driven_names
     ]
     positions = cycle.motion.positions - resample(times, errors, cycle.times)
     return Routine(trial.command, played, positions, resample(times, np.column_stack(efforts), cycle.times))
@@ -57,20 +57,20 @@ def band(planned: Planned) -> tuple[float, float]:
 
 
 class Exciter:
-    """Adds to the routine's command. `models[0]` is believed, and the others are what else the rig may be."""
+    """Adds to the routine's command. `models[0]` is the estimate, and the others are what else the rig may be."""
 
     def __init__(self, planned: Planned, routine: Routine, models: list[Model], amplitude: float) -> None:
         self.planned, self.routine, self._others, cycle = planned, routine, models[1:], planned.cycle
-        self.belief, self._band = Belief(planned, models[0]), band(planned)
+        self.estimate, self._band = ModelEstimate(planned, models[0]), band(planned)
         self._rows = len(cycle.times) - math.ceil(REST_S / cycle.step)  # the rig is handed back at rest
         self._envelope = np.zeros_like(routine.table)
-        self._envelope[: self._rows] = np.outer(tukey(self._rows, TAPER), amplitude * planned.policy.max_step)
+        self._envelope[: self._rows] = np.outer(tukey(self._rows, TAPER), amplitude * planned.trust_region.max_step)
         errors = lowpass(planned.gate.reference - routine.positions, NOISE_ABOVE_RAD_S, cycle.step)
         self._positions = planned.gate.reference - errors
         allowed = rms(errors) + DEVIATION * planned.limits.measured["tracking"].min()
         self._as_bad = planned.gate.reference + allowed / WORSENING  # the gate allows that much worse than this
         self._before: dict[str, Rehearsal] = {}
-        self.count = len(self.belief.models) + len(self._others)
+        self.count = len(self.estimate.models) + len(self._others)
         self._genes = (routine.table.shape[1], 3 * TONES + 1)
 
     def tones(self, genes: Matrix) -> Matrix:
@@ -95,7 +95,7 @@ class Exciter:
         """As an update is judged: the measured trial plus the simulated difference, on each model."""
 
         def rehearsals(table: Matrix) -> Iterator[Rehearsal]:
-            for model in [*self.belief.models, *self._others] if on_every_model else self.belief.models[:1]:
+            for model in [*self.estimate.models, *self._others] if on_every_model else self.estimate.models[:1]:
                 if model.name not in self._before:
                     self._before[model.name] = self.rehearse(model, self.routine.table)
                 before, after = self._before[model.name], self.rehearse(model, table)
@@ -109,8 +109,8 @@ class Exciter:
         return gate.judge(table, self.routine.table, self._as_bad, gate.reference, rehearsals)
 
     def rehearse(self, model: Model, table: Matrix) -> Rehearsal:
-        is_neighbour = any(model is one for one in self.belief.models[1:])
-        return self.belief.rehearse_on(model, table) if is_neighbour else self.belief.rehearse(table, model=model)
+        is_neighbour = any(model is one for one in self.estimate.models[1:])
+        return self.estimate.rehearse_on(model, table) if is_neighbour else self.estimate.rehearse(table, model=model)
 
     def draw(self, generator: np.random.Generator) -> Vector:
         return generator.random(self._genes)

@@ -10,12 +10,12 @@ from rtctl.identify.columns import require_live_efforts, require_right_order
 from rtctl.identify.comparison import LEAST_VOTES, Standing, judge, table
 from rtctl.identify.conditioning import calmed, require_carried_weight, require_right_signs, unblurred
 from rtctl.identify.contender import Contender
+from rtctl.identify.data_sets import DataSet, finer, gather_all
 from rtctl.identify.fitted_file import resampled_models
 from rtctl.identify.inquiry import Inquiry
 from rtctl.identify.intervals import intervals
 from rtctl.identify.knowledge import Knowledge
 from rtctl.identify.selection import folds_of
-from rtctl.identify.takes import Take, finer, gather_all
 from rtctl.model.dynamics import Model
 from rtctl.model.evidence import Evidence
 from rtctl.model.fitting import MIN_EQUATIONS
@@ -29,16 +29,21 @@ HELD_OUT_EVERY = 4
 
 
 class Findings:
-    def __init__(self, nominal: Model, takes: Sequence[Take], inquiry: Inquiry) -> None:
-        self.nominal, self.takes, self._inquiry, self._groups = nominal, takes, inquiry, _groups(takes, inquiry)
-        evidence = gather_all(takes)
-        for take, part in zip(takes, evidence, strict=True):
-            if take.is_outside:
-                with about(take.name):
+    def __init__(self, nominal: Model, data_sets: Sequence[DataSet], inquiry: Inquiry) -> None:
+        self.nominal, self.data_sets, self._inquiry, self._groups = (
+            nominal,
+            data_sets,
+            inquiry,
+            _groups(data_sets, inquiry),
+        )
+        evidence = gather_all(data_sets)
+        for data_set, part in zip(data_sets, evidence, strict=True):
+            if data_set.is_outside:
+                with about(data_set.name):
                     require_right_order(nominal, part)
                     require_live_efforts(nominal, part)
         self.evidence = unblurred(nominal, evidence)
-        with about(takes[0].name):
+        with about(data_sets[0].name):
             require_right_signs(nominal, self.evidence)
             require_carried_weight(nominal, self.evidence)
         if len(inquiry.candidates) == 1 and not inquiry.candidates[0].model:  # rivals may differ in just that shaking
@@ -74,7 +79,7 @@ class Findings:
         locked, equations = self.fit.model(self.model.name), self.fit.equations
         changes = self.fit.solution.changes[len(self.fit.solution.changes) - len(equations.terms) :]
         found = {
-            "trials": [take.name for take in self.takes],
+            "trials": [data_set.name for data_set in self.data_sets],
             "model": {"name": self.model.name} | self._summary(locked),
             "residual_terms": {
                 f"{self.nominal.mechanism.names[joint]}.{name}": float(value)
@@ -139,11 +144,11 @@ class Findings:
         ]
 
 
-def _groups(takes: Sequence[Take], inquiry: Inquiry) -> Vector:
+def _groups(data_sets: Sequence[DataSet], inquiry: Inquiry) -> Vector:
     if inquiry.split == "trial":
-        return np.arange(len(takes))
-    labels = [getattr(take, inquiry.split) for take in takes]
-    for take, label in zip(takes, labels, strict=True):
+        return np.arange(len(data_sets))
+    labels = [getattr(data_set, inquiry.split) for data_set in data_sets]
+    for data_set, label in zip(data_sets, labels, strict=True):
         if label is None:
-            raise InputError(f"{take.name}: its {inquiry.split} is not known; for a log, name it under [groups]")
+            raise InputError(f"{data_set.name}: its {inquiry.split} is not known; for a log, name it under [groups]")
     return np.unique(labels, return_inverse=True)[1]

@@ -10,24 +10,24 @@ import numpy as np
 
 from rtctl.identify.contender import Contender
 from rtctl.identify.intervals import resampling_units
-from rtctl.model.doubts import PREFIX, as_numerics
 from rtctl.model.dynamics import Model
 from rtctl.model.fitting import Fit
 from rtctl.model.parameters import parameters_of, set_bodies, set_joint, with_motor_limits
+from rtctl.model.plausible import PREFIX, as_numerics
 from rtctl.plan.actuation import actuation_of
 from rtctl_drivers.model_file import is_urdf
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
 
-DOUBTS = 3
+PLAUSIBLE_MODELS = 3
 
 
 def resampled_models(contender: Contender, fit: Fit) -> list[Model]:
-    """Refitted to resampled trials, from a nominal model that is itself drawn within its doubt."""
+    """Refitted to resampled trials, from a nominal model that is itself drawn from the prior."""
     generator, units, models = np.random.default_rng(0), resampling_units(fit.equations), []
-    for number in range(DOUBTS):
+    for number in range(PLAUSIBLE_MODELS):
         weights = fit.weights * np.sqrt(generator.exponential(size=units.max() + 1))[units]
-        centre = np.append(generator.normal(size=fit.equations.bodies.free.size), np.zeros(len(fit.term_doubt)))
+        centre = np.append(generator.normal(size=fit.equations.bodies.free.size), np.zeros(len(fit.term_prior)))
         solution = fit.solve(weights, fit.searched, centre)
         models.append(contender.model(fit, solution, f"{contender.name}, resampled {number + 1}"))
     return models

@@ -9,15 +9,15 @@ from threadpoolctl import threadpool_limits
 
 from rtctl.config.experiment import load_experiment
 from rtctl.identify.conditioning import require_related
+from rtctl.identify.data_sets import data_set_of_file, data_sets_of_logbook
 from rtctl.identify.findings import Findings
 from rtctl.identify.fitted_file import fitted_mjcf
 from rtctl.identify.inquiry import load_inquiry
 from rtctl.identify.response import frequency_response
-from rtctl.identify.takes import take_of_file, takes_of_logbook
 from rtctl.identify.watch import watch
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.output import writing
-from rtctl.plan.planner import Planned, believed_model
+from rtctl.plan.planner import Planned, nominal_model
 from rtctl.replay.restored import plan_again
 from rtctl_safety.errors import InputError, about
 
@@ -43,22 +43,22 @@ def identify_model(
     )
     if keep and len(folders) != 1:
         raise InputError("--keep needs one --logbook to keep the findings in")
-    nominal, sources = believed_model(settings), [candidate.model for candidate in asked.candidates]
+    nominal, sources = nominal_model(settings), [candidate.model for candidate in asked.candidates]
     with ExitStack() as stack, threadpool_limits(1):
         books = [stack.enter_context(Logbook.open(folder, write=keep)) for folder in folders]
         inputs = [Path(experiment), settings.model.file, settings.reference.file, inquiry, *files, *sources]
         target = open_output(stack, out, folders, inputs)
-        takes = [take for book in books for take in takes_of_logbook(settings, nominal, book)]
+        data_sets = [data_set for book in books for data_set in data_sets_of_logbook(settings, nominal, book)]
         for path in files:
             label = asked.groups.get(path.name)
-            takes.append(
-                take_of_file(settings, nominal, path, **read_options)._replace(motion=label, participant=label)
+            data_sets.append(
+                data_set_of_file(settings, nominal, path, **read_options)._replace(motion=label, participant=label)
             )
-        if not takes:
+        if not data_sets:
             raise InputError(
                 f"{folders[0]}: it has no valid trial" if folders else "give trials with --logs or --logbook"
             )
-        findings = Findings(nominal, takes, asked)
+        findings = Findings(nominal, data_sets, asked)
         if files:
             with about(", ".join(map(str, files))):
                 require_related(findings.fit)

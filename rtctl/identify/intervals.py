@@ -15,7 +15,7 @@ from rtctl_safety.compiled import Matrix, Vector
 
 RESAMPLES = 200
 STRETCHES = 12  # in all, where whole trials are too few to resample
-LEAST_INFORMATION = 4.0  # in units of doubt: the data must at least halve it
+LEAST_INFORMATION = 4.0  # in prior standard deviations: the data must at least halve it
 NOISE_MARGIN = 10.0
 SHOWN_SHARE = 0.02
 BIASED = "lag_share"  # smooth motion shows it so faintly that the fit's own errors decide it
@@ -31,27 +31,27 @@ def resampling_units(equations: Equations) -> Vector:
 def intervals(known: Knowledge) -> dict[str, Any]:
     """A row's `terms` say which sum of parameters its value is."""
     leaders, shares = known.base(known.gram)
-    doubt = np.linalg.norm(shares, axis=1)  # of each combination
-    scale, noise = np.outer(doubt, doubt), known.noise_gram()
+    prior = np.linalg.norm(shares, axis=1)  # of each combination
+    scale, noise = np.outer(prior, prior), known.noise_gram()
     gram = known.gram[np.ix_(leaders, leaders)] * scale
-    seen = independent(gram, NOISE_MARGIN * noise[np.ix_(leaders, leaders)] * scale, LEAST_INFORMATION, doubt**-2)
+    seen = independent(gram, NOISE_MARGIN * noise[np.ix_(leaders, leaders)] * scale, LEAST_INFORMATION, prior**-2)
     covariance, weak = np.linalg.inv(gram[np.ix_(seen, seen)]), np.setdiff1d(range(len(leaders)), seen).astype(int)
     leaks = covariance @ gram[np.ix_(seen, weak)]
     # Noise in a regressor shrinks its coefficient, and no number of trials averages that out.
-    bias = covariance @ (noise[leaders[seen]] @ (known.values / known.doubt) * doubt[seen])
+    bias = covariance @ (noise[leaders[seen]] @ (known.values / known.prior) * prior[seen])
     normal = ndtri((1 + CONFIDENCE) / 2)
     # An error that repeats in every trial is hidden from the bootstrap, so what the residuals allow is added.
-    chance = _bootstrap(known, known.table[:, leaders[seen]] * doubt[seen]) + normal * np.sqrt(np.diag(covariance))
+    chance = _bootstrap(known, known.table[:, leaders[seen]] * prior[seen]) + normal * np.sqrt(np.diag(covariance))
     reaches = np.hypot(chance, normal * np.linalg.norm(leaks, axis=1)) + np.abs(bias)
     rows = [
-        _row(known, shares[one], leaders[one], reach * doubt[one])
+        _row(known, shares[one], leaders[one], reach * prior[one])
         for one, reach in zip(seen, reaches, strict=True)
         if reach < 1 and known.names[leaders[one]] != BIASED
     ]
     alone = {row["parameter"] for row in rows if len(row["terms"]) == 1}
     blind = np.zeros((len(known.names), len(known.names)))  # by parameter, the change that the data do not see
     blind[:, leaders] = -shares.T
-    blind[np.ix_(leaders[weak], leaders[seen])] = -(leaks * doubt[seen, None] / doubt[weak]).T
+    blind[np.ix_(leaders[weak], leaders[seen])] = -(leaks * prior[seen, None] / prior[weak]).T
     np.fill_diagonal(blind, 1.0)
     return {
         "resampled": "trials" if len(known.fit.equations.evidence) >= MIN_PAIRS else "stretches of trials",
@@ -76,9 +76,9 @@ def _bootstrap(known: Knowledge, table: Matrix) -> Vector:
 
 
 def _row(known: Knowledge, shares: Vector, leader: int, reach: float) -> dict[str, Any]:
-    name, factors = known.names[leader], shares * known.doubt[leader] / known.doubt
+    name, factors = known.names[leader], shares * known.prior[leader] / known.prior
     terms = {name: 1.0} | {known.names[one]: float(factors[one]) for one in np.flatnonzero(shares) if one != leader}
-    ends = factors @ known.values + np.array([0, -1, 1]) * reach * known.doubt[leader]
+    ends = factors @ known.values + np.array([0, -1, 1]) * reach * known.prior[leader]
     hidden = known.fit.equations.unsensed
     if isinstance(hidden, Compliance) and name in known.names[-hidden.size :]:
         values, index = known.values[-hidden.size :], known.names[-hidden.size :].index(name)
@@ -90,4 +90,4 @@ def _row(known: Knowledge, shares: Vector, leader: int, reach: float) -> dict[st
 
 def _change(known: Knowledge, direction: Vector, own: int) -> dict[str, float]:
     shown = [own, *(int(one) for one in np.flatnonzero(np.abs(direction) > SHOWN_SHARE) if one != own)]
-    return {known.names[one]: float(direction[one] * known.doubt[one] / known.doubt[own]) for one in shown}
+    return {known.names[one]: float(direction[one] * known.prior[one] / known.prior[own]) for one in shown}

@@ -1,4 +1,4 @@
-"""A fit, linearised in the parameters that users know, each in units of its doubt."""
+"""A fit, linearised in the parameters that users know, each in units of its prior standard deviation."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from rtctl_safety.compiled import Matrix, Vector
 
 BODY_PARAMETERS = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz", "mx", "my", "mz", "mass")  # about the body's origin
 TIMING_PARAMETERS = ("delay_plus_lag_s", "lag_share", "torque_offset_s")
-LINK_DOUBT, END_DOUBT = 0.3, 1.0  # of a body's own mass and size; the end of a chain may carry a payload
+LINK_PRIOR, END_PRIOR = 0.3, 1.0  # of a body's own mass and size; the end of a chain may carry a payload
 NUDGE = 1e-3
 EXACT = 1e-10  # of a column's sum of squares: what the others leave of it is rounding
 # The familiar base parameters have masses and armature folded into inertias and first moments.
@@ -42,8 +42,8 @@ class Knowledge:
         ]
         self.names = [name for name, kept in zip(names, self._kept, strict=True) if kept]
         sizes = bodies.mass[:, None] * bodies.size[:, None] ** np.array([2] * 6 + [1] * 3 + [0])
-        sizes *= np.where(bodies.free[:, -1:], END_DOUBT, LINK_DOUBT)
-        self.doubt = np.concatenate([sizes.ravel(), fit.term_doubt, equations.search_doubt])[self._kept]
+        sizes *= np.where(bodies.free[:, -1:], END_PRIOR, LINK_PRIOR)
+        self.prior = np.concatenate([sizes.ravel(), fit.term_prior, equations.search_prior])[self._kept]
         self._to_known = block_diag(*[_to_known()] * len(bodies.indices), np.eye(len(equations.terms)))
         self.values = self.values_of(np.append(bodies.nominal, equations.given) + fit.solution.changes, fit.searched)
         self.table = self.columns(equations, fit.design) * fit.weights[:, None]
@@ -56,7 +56,7 @@ class Knowledge:
     def columns(self, equations: Equations, design: Matrix) -> Matrix:
         """Of any equations of the same structure, with or without its unsensed part."""
         searched = self.fit.searched[: len(equations.expected)]
-        nudges = NUDGE * np.diag(equations.search_doubt) * np.where(searched > equations.expected, -1, 1)
+        nudges = NUDGE * np.diag(equations.search_prior) * np.where(searched > equations.expected, -1, 1)
         here = equations.unexplained(searched)
         slopes = [(here - equations.unexplained(searched + nudge)) / nudge.sum() for nudge in nudges]
         slopes += [0 * here] * (len(self.fit.searched) - len(searched))
@@ -89,7 +89,7 @@ class Knowledge:
         return leaders, np.where(np.abs(shares) > 1e-4, shares, 0.0)
 
     def _scaled(self, design: Matrix, slopes: Matrix) -> Matrix:
-        return np.column_stack([design @ np.linalg.inv(self._to_known), slopes])[:, self._kept] * self.doubt
+        return np.column_stack([design @ np.linalg.inv(self._to_known), slopes])[:, self._kept] * self.prior
 
     @staticmethod
     def _is_unseen(equations: Equations) -> Vector:

@@ -10,6 +10,7 @@ import numpy as np
 
 from rtctl.analysis.summary import is_excited
 from rtctl.identify.compliance import candidate_models
+from rtctl.identify.data_sets import DataSet, data_sets_of_logbook
 from rtctl.identify.design import Design, design_trial
 from rtctl.identify.excitation import Routine, on_cycle
 from rtctl.identify.findings import Findings
@@ -17,7 +18,6 @@ from rtctl.identify.identification import from_logbook, open_output, store, writ
 from rtctl.identify.inquiry import Goal, Inquiry, load_inquiry
 from rtctl.identify.response import SWEEP
 from rtctl.identify.stopping import half_widths, reason_to_stop, require_known
-from rtctl.identify.takes import Take, takes_of_logbook
 from rtctl.learn.filters import median_frequency
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook
@@ -65,7 +65,7 @@ def design(
         target, routine = open_output(stack, out, [Path(logbook)], inputs), _routine(planned, book)
         if routine is None:
             raise InputError(f"{logbook}: it has no valid trial to add an excitation to; run one first")
-        findings = Findings(planned.model, takes_of_logbook(planned.experiment, planned.model, book), asked)
+        findings = Findings(planned.model, data_sets_of_logbook(planned.experiment, planned.model, book), asked)
         found = design_trial(planned, routine, findings, _gentler(asked, book), seed)
         if target:
             write_columns(target, command_columns(planned, found.table))
@@ -74,7 +74,7 @@ def design(
         with Session(experiment, logbook, seed=seed, admit=Operator(ask, armed).admit, **session_options) as session:
             _require_approval(session, found, ask)
             trials = [_run_valid(session, found) for _ in range(run)]
-    added, names = found.table - routine.table, planned.model.mechanism.driven_names
+    added, names = found.table - routine.table, planned.driven_names
     hertz = [median_frequency(column[:, None], planned.cycle.step) / math.tau for column in added.T]
     return _summary(found) | {
         "peak": dict(zip(names, np.abs(added).max(axis=0).tolist(), strict=True)),
@@ -124,12 +124,15 @@ class _Rounds:
         self._rounds: list[dict[str, Any]] = (self._book.facts.identification or {}).get("rounds", [])
 
     def run(self) -> tuple[Findings, dict[str, Any]]:
-        planned, book, takes, read = self._planned, self._book, list[Take](), 0
+        planned, book, data_sets, read = self._planned, self._book, list[DataSet](), 0
         if (routine := _routine(planned, book)) is None:
             routine = on_cycle(planned, book, _run_valid(self._session, None))
         while True:
-            takes, read = takes + takes_of_logbook(planned.experiment, planned.model, book, read), book.next_trial()
-            findings = Findings(planned.model, takes, self._inquiry)
+            data_sets, read = (
+                data_sets + data_sets_of_logbook(planned.experiment, planned.model, book, read),
+                book.next_trial(),
+            )
+            findings = Findings(planned.model, data_sets, self._inquiry)
             designed = sum(trial.valid and is_excited(trial) for trial in book.trials())
             found = self._keep(findings, designed, stopped := reason_to_stop(findings, self._inquiry, designed))
             if stopped:
@@ -143,9 +146,9 @@ class _Rounds:
             _run_valid(self._session, chosen)
 
     def _keep(self, findings: Findings, designed: int, stopped: str | None) -> dict[str, Any]:
-        row = {"trials": len(findings.takes), "designed": designed, "verdict": findings.verdict}
+        row = {"trials": len(findings.data_sets), "designed": designed, "verdict": findings.verdict}
         row |= {f"half-width of {name}": width for name, width in half_widths(findings, self._inquiry).items()}
-        self._rounds = [*(one for one in self._rounds if one["trials"] < len(findings.takes)), row]
+        self._rounds = [*(one for one in self._rounds if one["trials"] < len(findings.data_sets)), row]
         found = findings.document() | from_logbook(findings, self._planned, self._book) | {"rounds": self._rounds}
         found |= {"stopped": stopped} if stopped else {}
         store(self._book, found)

@@ -35,7 +35,7 @@ def frequency_response(planned: Planned, book: Logbook) -> list[dict[str, Any]]:
         plant = cross[:, 2:] / cross[:, 1:2]
         coherence = np.abs(cross[:, 2:]) ** 2 / (power[:, :1] * power[:, 2:]).real.clip(1e-300)
         rows += [
-            {"motor": planned.model.mechanism.driven_names[motor], "joint": name, "frequency_hz": float(hertz[row])}
+            {"motor": planned.driven_names[motor], "joint": name, "frequency_hz": float(hertz[row])}
             | {"gain": float(abs(plant[row, joint])), "phase_rad": float(np.angle(plant[row, joint]))}
             | {"coherence": float(coherence[row, joint])}
             for joint, name in enumerate(planned.names)

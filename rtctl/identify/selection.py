@@ -32,7 +32,7 @@ def folds_of(equations: Equations, groups: Vector, used: Vector, count: int) -> 
 def choose_terms(fit: Fit, offers: list[tuple[Term, ...]], groups: Vector) -> list[Term]:
     """Greedily, while one of the `offers` lowers the held-out error of its joint by enough."""
     equations, terms = fit.equations, [term for offer in offers for term in offer]
-    offered = equations.columns(terms) * fit.doubt(terms)
+    offered = equations.columns(terms) * fit.prior(terms)
     table = np.column_stack([fit.design @ fit.basis, offered]) * GENEROUS
     # What friction holds at rest would pass for a spring, unless it is lost in the scatter anyway.
     weights = fit.weights * (fit.clear | (fit.stiction(fit.solution.changes) < fit.scatter[equations.joints]))

@@ -4,7 +4,7 @@ import numpy as np
 
 from rtctl.learn import friction
 from rtctl.learn.bands import Bands
-from rtctl.learn.belief import Belief
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.law import Change, Step
 from rtctl.learn.optimal import NormOptimal, finish
 from rtctl.learn.response import Evidence, Response, first_gain
@@ -18,23 +18,23 @@ class Adaptive(NormOptimal):
 
     adapts = True
     cutoff_share = 1.0
-    _latest: tuple[dict[str, object], Belief, Response] | None = None
+    _latest: tuple[dict[str, object], ModelEstimate, Response] | None = None
 
-    def bandwidth(self, belief: Belief) -> float:
-        return BANDWIDTHS * belief.feedback_bandwidth
+    def bandwidth(self, estimate: ModelEstimate) -> float:
+        return BANDWIDTHS * estimate.feedback_bandwidth
 
     def observe(self, change: Change) -> None:
-        belief, response = change.belief, self._response(change.belief, change.bandwidth)
+        estimate, response = change.estimate, self._response(change.estimate, change.bandwidth)
         added = self.state.pop("added_friction", None)
 
         def forecast(commands: Matrix) -> Matrix:
-            move = belief.closed_loop.move(commands, belief.planned.cycle.step, change.bandwidth)
+            move = estimate.closed_loop.move(commands, estimate.planned.cycle.step, change.bandwidth)
             return change.trust[:, None] * move
 
         if np.array_equal(change.before, change.after):
             response.add_repeat(change.moved)
         elif added is None:  # the step may have held the model's own friction, which only a rehearsal knows
-            rehearsed = belief.rehearse(change.after).positions - belief.rehearse(change.before).positions
+            rehearsed = estimate.rehearse(change.after).positions - estimate.rehearse(change.before).positions
             rivals = forecast(change.after - change.before), change.trust[:, None] * rehearsed
             response.add_update(min(rivals, key=lambda one: np.linalg.norm(one - change.moved)), change.moved)
         else:
@@ -45,11 +45,11 @@ class Adaptive(NormOptimal):
         self.state["evidence"] = vars(response.evidence)
 
     def propose(self, step: Step) -> Matrix:
-        (base, errors), response = _starting_point(step), self._response(step.belief, step.bandwidth)
+        (base, errors), response = _starting_point(step), self._response(step.estimate, step.bandwidth)
         goal = step.gain * response.move_for(errors, step.repeats)
         move = self.solve(self.correction_for(step, base, goal), base, goal, step)
         table = finish(step, base + move.commands)
-        if base is not step.parent or not step.belief.model.physics.dof_frictionloss.any():
+        if base is not step.parent or not step.estimate.model.physics.dof_frictionloss.any():
             return table
         more = friction.friction_for(step, response.expected(move.velocities), self._sharpness)
         with_friction = finish(step, base + move.commands + more)
@@ -57,34 +57,36 @@ class Adaptive(NormOptimal):
         return with_friction
 
     def expected_move(self, step: Step, rehearsed: Matrix) -> Matrix:
-        return self._response(step.belief, step.bandwidth).expected(rehearsed)
+        return self._response(step.estimate, step.bandwidth).expected(rehearsed)
 
-    def gain_by_frequency(self, belief: Belief, response: Matrix, frequencies: Vector, bandwidth: float) -> Matrix:
-        share = first_gain(frequencies, belief.feedback_bandwidth, bandwidth)
-        return share[:, None, None] * super().gain_by_frequency(belief, response, frequencies, bandwidth)
+    def gain_by_frequency(
+        self, estimate: ModelEstimate, response: Matrix, frequencies: Vector, bandwidth: float
+    ) -> Matrix:
+        share = first_gain(frequencies, estimate.feedback_bandwidth, bandwidth)
+        return share[:, None, None] * super().gain_by_frequency(estimate, response, frequencies, bandwidth)
 
     @property
     def _sharpness(self) -> Vector | float:
         return self.state.get("sharpness", 1.0)
 
-    def _response(self, belief: Belief, bandwidth: float) -> Response:
+    def _response(self, estimate: ModelEstimate, bandwidth: float) -> Response:
         """Of the evidence in the state. Other bands make that useless."""
         if self.state.get("bandwidth") != bandwidth:
             self.state |= {"evidence": {}, "bandwidth": bandwidth}
-        known, cycle = self.state["evidence"], belief.planned.cycle
-        if self._latest is None or self._latest[0] is not known or self._latest[1] is not belief:
+        known, cycle = self.state["evidence"], estimate.planned.cycle
+        if self._latest is None or self._latest[0] is not known or self._latest[1] is not estimate:
             bands = Bands(len(cycle.support), cycle.step, bandwidth)
-            response = Response(bands, friction.resting(belief), belief.feedback_bandwidth, Evidence(**known))
-            self._latest = known, belief, response
+            response = Response(bands, friction.resting(estimate), estimate.feedback_bandwidth, Evidence(**known))
+            self._latest = known, estimate, response
         return self._latest[2]
 
 
 def _starting_point(step: Step) -> tuple[Matrix, Matrix]:
     """The parent or, if it promises less error, a fitted model's own command; and the errors that it leaves."""
-    belief, errors = step.belief, step.command_errors
-    if not belief.is_fitted or step.gain < 1:
+    estimate, errors = step.estimate, step.command_errors
+    if not estimate.is_fitted or step.gain < 1:
         return step.parent, errors
-    table = finish(step, belief.command)
-    left = errors - (belief.rehearse(table).positions - belief.rehearse(step.parent).positions)
+    table = finish(step, estimate.command)
+    left = errors - (estimate.rehearse(table).positions - estimate.rehearse(step.parent).positions)
     sizes = [np.linalg.norm(step.weights.features(one, whole_cycle=True)) for one in (left, errors)]
     return (table, left) if sizes[0] < sizes[1] else (step.parent, errors)

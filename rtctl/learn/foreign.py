@@ -59,7 +59,7 @@ class OwnDrive:
 
         def misfit(lateness: float) -> float:
             left = unexplained(lateness) - np.matvec(terms, np.matvec(solver, unexplained(lateness)))
-            return float(np.linalg.norm(left.T / planned.policy.max_step))
+            return float(np.linalg.norm(left.T / planned.trust_region.max_step))
 
         self._lateness = (
             minimize_scalar(misfit, bounds=LATENESS_S, options={"xatol": 1e-5}).x if torque_measured else 0.0

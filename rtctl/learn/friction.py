@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from rtctl.learn.belief import Belief
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.filters import lowpass, resample
 from rtctl.learn.law import Step
 from rtctl_safety.compiled import Matrix, Vector
@@ -17,11 +17,11 @@ TOLERATED = 0.15  # the part of the added friction that may turn out needless, b
 RATE = 3.0  # of the sharpness's logarithm, for each unit beyond that
 
 
-def resting(belief: Belief) -> Matrix:
+def resting(estimate: ModelEstimate) -> Matrix:
     """By row and joint: 1 where the reference is at rest, and 0 where it moves."""
-    cycle = belief.planned.cycle
+    cycle = estimate.planned.cycle
     speeds = np.abs(cycle.motion.velocities)
-    rows = EDGE / (belief.feedback_bandwidth * cycle.step)
+    rows = EDGE / (estimate.feedback_bandwidth * cycle.step)
     return gaussian_filter1d(1.0 * (speeds <= SLOW * speeds.max(axis=0)), rows, axis=0, mode="nearest")
 
 
@@ -30,11 +30,11 @@ def friction_for(step: Step, velocities: Matrix, sharpness: Vector | float) -> M
 
     Where the reference is slower than the error, a joint may as well stay stuck, and is not pushed.
     """
-    model, cycle = step.belief.model, step.belief.planned.cycle
+    model, cycle = step.estimate.model, step.estimate.planned.cycle
     errors = lowpass(step.seen.errors, step.bandwidth, cycle.step)
     before = cycle.motion.velocities - np.gradient(errors, cycle.step, axis=0)
     more = SHARE * (model.dry_friction(sharpness * (before + velocities)) - model.dry_friction(sharpness * before))
-    error_speed = step.belief.feedback_bandwidth * np.sqrt(np.mean(step.errors[cycle.in_motion] ** 2, axis=0))
+    error_speed = step.estimate.feedback_bandwidth * np.sqrt(np.mean(step.errors[cycle.in_motion] ** 2, axis=0))
     more *= np.minimum(np.abs(cycle.motion.velocities) / (error_speed + 1e-300), 1.0)
     smooth = lowpass(more[:, model.driven] / model.servo.gain, BANDWIDTH * step.bandwidth, cycle.step)
     return resample(cycle.times, smooth, cycle.times + model.delay + model.lag)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Any
 
-from rtctl.learn.belief import Belief
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.observation import Observation
 from rtctl.learn.weights import Weights
 from rtctl.simulation.rehearsal import Start
@@ -18,7 +18,7 @@ from rtctl_safety.gate import Bounds
 class Step:
     """Tables have a row for each tick of the cycle."""
 
-    belief: Belief
+    estimate: ModelEstimate
     weights: Weights
     parent: Matrix  # the command that ran
     seen: Observation  # the mean of its trials in a row
@@ -33,14 +33,14 @@ class Step:
     @property
     def command_errors(self) -> Matrix:
         """The errors that the parent would leave from a perfect start, under the planned feedback."""
-        return self.errors + self.belief.circumstances(self.parent, self.seen)
+        return self.errors + self.estimate.circumstances(self.parent, self.seen)
 
 
 @dataclass(frozen=True)
 class Change:
     """From the trials of one command to the next trial, which may have run the same command."""
 
-    belief: Belief
+    estimate: ModelEstimate
     bandwidth: float
     before: Matrix
     after: Matrix
@@ -55,7 +55,7 @@ class Law(ABC):
         self.state: dict[str, Any] = {}  # numbers, arrays, lists and dicts; the logbook keeps it between runs
 
     @abstractmethod
-    def bandwidth(self, belief: Belief) -> float:
+    def bandwidth(self, estimate: ModelEstimate) -> float:
         """In rad/s, when the experiment names none."""
 
     @abstractmethod
@@ -70,7 +70,7 @@ class Law(ABC):
         return rehearsed
 
     def gain_by_frequency(
-        self, belief: Belief, response: Matrix, frequencies: Vector, bandwidth: float
+        self, estimate: ModelEstimate, response: Matrix, frequencies: Vector, bandwidth: float
     ) -> Matrix | None:
         """L, from error to change of command, for the model's `response` G. It gives the contraction margin."""
         return None

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.learn.belief import Belief
 from rtctl.learn.caution import Caution
 from rtctl.learn.contraction import contraction
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.filters import median_frequency
 from rtctl.learn.law import Change, Step, find_law
-from rtctl.learn.lesson import Lesson
 from rtctl.learn.modeller import Modeller, Stored, stored_fits
 from rtctl.learn.observation import Observation, next_start
 from rtctl.learn.outcome import Aim, Aimer
@@ -21,7 +20,7 @@ from rtctl.learn.progress import LEAST_GAIN, Finding, Progress, Score, Size
 from rtctl.learn.repeats import Repeats
 from rtctl.learn.scoring import Scorer
 from rtctl.learn.standing import standing
-from rtctl.learn.update import gated_update, step_bounds
+from rtctl.learn.update import Update, gated_update, step_bounds
 from rtctl.learn.vetting import vet_command
 from rtctl.plan.planner import Planned
 from rtctl_safety.compiled import Matrix, Vector
@@ -63,8 +62,8 @@ class Learner:
         return state | {"aim": vars(self._aimer.aim), "fits": self._modeller.fits, "law": self._law.state}
 
     @property
-    def belief(self) -> Belief:
-        return self._modeller.belief
+    def estimate(self) -> ModelEstimate:
+        return self._modeller.estimate
 
     @property
     def bandwidth(self) -> float:
@@ -73,7 +72,7 @@ class Learner:
         return min(usual, self._caution.ceiling, self._scorer.fastest)
 
     def contraction(self) -> float | None:
-        return contraction(self.belief, self._law, self._caution.gain, self.bandwidth)
+        return contraction(self.estimate, self._law, self._caution.gain, self.bandwidth)
 
     def vet(self, table: Matrix, has_passed: bool = False) -> None:
         """Raises InputError unless `table` may run. A fit may clear a command, but never blocks one.
@@ -81,7 +80,7 @@ class Learner:
         One that `has_passed` the gate under these limits is not rehearsed again: the gate had a trial to go by.
         """
         try:
-            vet_command(self.belief, table, has_passed)
+            vet_command(self.estimate, table, has_passed)
         except InputError:
             vet_command(self._modeller.nominal, table, has_passed)
 
@@ -94,20 +93,22 @@ class Learner:
 
     def back_off(self, faulty: Matrix, sound: Matrix) -> None:
         """The step from `sound` ended in a fault, so it must not be proposed again."""
-        self._caution = self._caution.after_fault(float((np.abs(faulty - sound) / self._planned.policy.max_step).max()))
+        self._caution = self._caution.after_fault(
+            float((np.abs(faulty - sound) / self._planned.trust_region.max_step).max())
+        )
 
     def require_fitting(self, outcome: Sequence[float] | None) -> None:
         self._aimer.require_fitting(outcome)
 
     def learn(
         self, trial: int, command: int, tables: Tables, seen: Observation, outcome: Sequence[float] | None = None
-    ) -> Lesson:
+    ) -> Update:
         self.require_fitting(outcome)
         memory, tables = self._memory, functools.cache(tables)
         if memory.expected not in (None, command):
             self._follow_operator(command)
         if seen.trust.mean() < MIN_TRUST:
-            return Lesson("kept", (f"only {seen.trust.mean():.0%} of the trial is free of gaps",))
+            return Update("kept", (f"only {seen.trust.mean():.0%} of the trial is free of gaps",))
         seen, miss = self._without_upset(seen), self._aimer.miss(outcome)
         figures: dict[str, Any] = {"achieved_error": self._scorer.size(self._scorer.errors(seen)).judged}
         figures |= {"was_predicted": memory.predicted} | ({"outcome_error": math.hypot(*miss)} if len(miss) else {})
@@ -120,9 +121,9 @@ class Learner:
         is_early = self._progress.trials <= REFITS and finding not in (Finding.SURPRISE, Finding.HARM)
         fit = self._modeller.refit(trial, command, tables(command), seen) if self._law.adapts and is_early else None
         reasons += [f"the model is refitted; {fit['summary']['text']}"] if fit else []
-        lesson = self._decide(finding, tables, seen)
-        figures |= self._standing(finding, tables(command)) | lesson.figures
-        return replace(lesson, reasons=(*reasons, *lesson.reasons), model=fit, figures=figures)
+        update = self._decide(finding, tables, seen)
+        figures |= self._standing(finding, tables(command)) | update.figures
+        return replace(update, reasons=(*reasons, *update.reasons), model=fit, figures=figures)
 
     def _follow_operator(self, command: int) -> None:
         """The operator chose this command, perhaps to be rid of bad trials. So nothing is kept of those since."""
@@ -167,28 +168,31 @@ class Learner:
         if command == repeats.command:
             moved, missed = repeats.deviation(seen, miss)
             moved = self._scorer.once_started(moved) if repeats.count == 1 else moved
-            self._law.observe(Change(self.belief, self.bandwidth, table, table, moved, seen.trust))
+            self._law.observe(Change(self.estimate, self.bandwidth, table, table, moved, seen.trust))
             return self._scorer.size(moved, missed)
         if repeats.command is not None:
             self._law.observe(self._change(tables(repeats.command), repeats.mean(seen.commands), table, seen))
         return None
 
     def _change(self, before: Matrix, earlier: Observation, after: Matrix, later: Observation) -> Change:
-        belief, trust = self.belief, np.minimum(earlier.trust, later.trust)
+        estimate, trust = self.estimate, np.minimum(earlier.trust, later.trust)
         moved = (
-            earlier.errors + belief.circumstances(before, earlier) - later.errors - belief.circumstances(after, later)
+            earlier.errors
+            + estimate.circumstances(before, earlier)
+            - later.errors
+            - estimate.circumstances(after, later)
         )
-        return Change(belief, self.bandwidth, before, after, moved * trust[:, None], trust)
+        return Change(estimate, self.bandwidth, before, after, moved * trust[:, None], trust)
 
-    def _decide(self, finding: Finding, tables: Tables, seen: Observation) -> Lesson:
+    def _decide(self, finding: Finding, tables: Tables, seen: Observation) -> Update:
         progress = self._progress
         match finding:
             case Finding.SURPRISE:
-                return Lesson("kept", ("the error has leapt, so the command runs again to see whether that repeats",))
+                return Update("kept", ("the error has leapt, so the command runs again to see whether that repeats",))
             case Finding.FLOOR_UNKNOWN:
-                return Lesson("kept", ("the command runs again, to measure how much of the error repeats",))
+                return Update("kept", ("the command runs again, to measure how much of the error repeats",))
             case Finding.AT_FLOOR | Finding.EXHAUSTED:
-                return Lesson("kept")
+                return Update("kept")
             case Finding.HARM:
                 return self._retreat(tables, seen, "the same large error came twice")
             case Finding.STALLED if progress.is_worse or progress.gain / 2 < LEAST_GAIN:
@@ -197,35 +201,35 @@ class Learner:
                 progress.halve_steps()
         return self._advance(tables, seen)
 
-    def _retreat(self, tables: Tables, seen: Observation, reason: str) -> Lesson:
+    def _retreat(self, tables: Tables, seen: Observation, reason: str) -> Update:
         """Go back to the best command, and take smaller steps from there."""
         reasons, best = [reason], self._progress.best_command or 0
         self._progress.halve_steps()
         if best == self._repeats.command:
-            return Lesson("kept", (reason,))
+            return Update("kept", (reason,))
         if not self._law.adapts:
             grown = median_frequency(self._scorer.errors(seen), self._planned.cycle.step)
             self._caution = self._caution.below(grown, self.bandwidth)
             reasons.append(f"learning now stops at {self.bandwidth / math.tau:.3g} Hz")
         if refusal := self._planned.gate.check_table(tables(best)):
             self._start_over()
-            return Lesson("kept", (*reasons, f"command {best} cannot be restored: {refusal}"))
+            return Update("kept", (*reasons, f"command {best} cannot be restored: {refusal}"))
         self._memory.restored = best
-        return Lesson("rollback", tuple(reasons), rollback_to=best)
+        return Update("rollback", tuple(reasons), rollback_to=best)
 
-    def _advance(self, tables: Tables, latest: Observation) -> Lesson:
+    def _advance(self, tables: Tables, latest: Observation) -> Update:
         memory, planned, scorer, repeats = self._memory, self._planned, self._scorer, self._repeats
         parent, seen = tables(repeats.command or 0), repeats.mean(latest.commands)
         reasons = list(filter(None, [self._modeller.review(parent, seen)]))
         figures = self._ensure_contraction(reasons) if self._progress.trials == 1 or memory.refusal else {}
         if figures.get("contraction", 0.0) > 1:
-            lesson = Lesson(
+            update = Update(
                 "kept", (f"this law would not shrink the error: its margin is {figures['contraction']:.2f}",)
             )
         else:
             self._aimer.move(repeats.miss, scorer.errors(seen), scorer.band)
             step = Step(
-                self.belief,
+                self.estimate,
                 scorer.weights,
                 parent,
                 seen,
@@ -237,15 +241,15 @@ class Learner:
                 repeats.count,
                 None if memory.restored is None else tables(memory.restored),
             )
-            lesson = gated_update(self._law, step, planned.gate.reference + self._aimer.offset(), scorer.band)
+            update = gated_update(self._law, step, planned.gate.reference + self._aimer.offset(), scorer.band)
         self._progress.count_update()
-        self._caution, memory.predicted = self._caution.after_update(), lesson.figures.get("predicted_error")
-        memory.refusal = lesson.reasons[-1] if lesson.table is None else None
-        return replace(lesson, reasons=(*reasons, *lesson.reasons), figures=figures | lesson.figures)
+        self._caution, memory.predicted = self._caution.after_update(), update.figures.get("predicted_error")
+        memory.refusal = update.reasons[-1] if update.table is None else None
+        return replace(update, reasons=(*reasons, *update.reasons), figures=figures | update.figures)
 
     def _ensure_contraction(self, reasons: list[str]) -> dict[str, float]:
         """Makes the steps smaller, if need be, until they shrink errors on every model of the set."""
-        margin = functools.cache(functools.partial(contraction, self.belief, self._law))
+        margin = functools.cache(functools.partial(contraction, self.estimate, self._law))
         if (first := margin(self._caution.gain, self.bandwidth)) is None:
             return {}
         if first > 1 and (caution := self._caution.contracting(self.bandwidth, lambda *pair: margin(*pair) or 0.0)):

@@ -32,9 +32,9 @@ def observe_ticks(planned: Planned, ticks: Records) -> Observation:
     start = Start(planned.start - errors[held].mean(axis=0), ticks["efforts"]["feedforward"][0])
     # Each sample reports what the device was given after the sample before it.
     commands = np.vstack([ticks["sample"]["applied"]["value"][1:], ticks["command"]["values"]["value"][-1:]])
-    if planned.wiring.head.tempo_power:  # back to the reference's own tempo, at which the table is learned
+    if planned.controller_settings.head.tempo_power:  # back to the reference's own tempo, at which the table is learned
         support, tempo = ticks["command"]["support"]["value"], np.maximum(ticks["trace"]["tempo"], 0.5)[:, None]
-        commands = support + (commands - support) / tempo**planned.wiring.head.tempo_power
+        commands = support + (commands - support) / tempo**planned.controller_settings.head.tempo_power
     acted_on = np.interp(head["answered"], head["sequence"], phases)
     playing = ticks["trace"]["stage"] != Stage.SETTLE
     return observe(planned, phases[playing], errors[playing], commands[playing], acted_on[playing], start)
@@ -55,7 +55,7 @@ def observe(
 
 def next_start(planned: Planned, seen: Observation, table: Matrix) -> Start:
     """Where this trial has left the rig. Dry friction keeps it there, so the next trial begins with that error."""
-    if not planned.returns:
+    if not planned.is_fully_actuated:
         return Start(seen.start.position, planned.cycle.support[0])
     rows = max(1, round(STILL_S / planned.cycle.step))
     return Start(planned.start - seen.errors[-rows:].mean(axis=0), table[-1])

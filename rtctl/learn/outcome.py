@@ -33,7 +33,7 @@ class Aimer:
     def __init__(self, planned: Planned, aim: Aim) -> None:
         self._planned, self._settings, self.aim = planned, planned.experiment.learning.outcome, aim
         if self._settings is not None:
-            if not planned.returns:
+            if not planned.is_fully_actuated:
                 raise InputError("learning.outcome needs a motor on every joint")
             settings = self._settings
             self._moment = moment(

@@ -24,7 +24,9 @@ class Scorer:
         self._cycle, self._aimer, self.weights = planned.cycle, aimer, Weights(planned)
         self.fastest = math.tau / (TICKS_PER_PERIOD * self._cycle.step)
         self.band = min(JUDGED_BANDWIDTHS * feedback_bandwidth, self.fastest)
-        self._start_felt = round(FORGETTING / (feedback_bandwidth * self._cycle.step)) if planned.returns else 0
+        self._start_felt = (
+            round(FORGETTING / (feedback_bandwidth * self._cycle.step)) if planned.is_fully_actuated else 0
+        )
 
     def errors(self, seen: Observation) -> Matrix:
         """From the aim, and zero where the trial is not trusted."""

@@ -44,15 +44,15 @@ def standing(
 
 def _pinned(planned: Planned, table: Matrix) -> str | None:
     """Which limit, if any, the command lies on for a good part of the motion."""
-    room, policy, motion = planned.gate.room(), planned.policy, planned.cycle.in_motion
-    change, slack = np.diff(table, axis=0), 1e-3 * policy.max_step
+    room, trust_region, motion = planned.gate.room(), planned.trust_region, planned.cycle.in_motion
+    change, slack = np.diff(table, axis=0), 1e-3 * trust_region.max_step
     for limit, is_on in (
         (f"its {planned.experiment.mode} limit", np.minimum(table - room.lower, room.upper - table) < slack),
-        ("learning.max_drift", policy.max_drift - np.abs(table - planned.baseline) < slack),
+        ("learning.max_drift", trust_region.max_drift - np.abs(table - planned.baseline) < slack),
         ("its rate limit", (change > 0.99 * room.rise) | (change < -0.99 * room.fall)),
     ):
         shares = is_on[motion].mean(axis=0)
         if shares.max() > PINNED:
-            name = planned.model.mechanism.driven_names[int(shares.argmax())]
+            name = planned.driven_names[int(shares.argmax())]
             return f"the command of {name} is held at {limit} for {shares.max():.0%} of the motion"
     return None

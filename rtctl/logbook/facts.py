@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypedDict,
 
 if TYPE_CHECKING:
     from rtctl.plan.cycle import Cycle
-    from rtctl_safety.gate import Policy
+    from rtctl_safety.gate import TrustRegion
     from rtctl_safety.limits import Limits
 
 T = TypeVar("T")
@@ -15,20 +15,20 @@ Message = dict[str, Any]
 
 
 class Bounds(NamedTuple):
-    """What the gate judges a command by."""
+    """What the gate judges a command by. Logbooks store the trust region as `policy`."""
 
     limits: "Limits"
-    policy: "Policy"
+    trust_region: "TrustRegion"
 
     @staticmethod
     def from_message(message: Message) -> "Bounds":
-        from rtctl_safety.gate import Policy
+        from rtctl_safety.gate import TrustRegion
         from rtctl_safety.limits import Limits
 
-        return Bounds(Limits(**message["limits"]), Policy(**message["policy"]))
+        return Bounds(Limits(**message["limits"]), TrustRegion(**message["policy"]))
 
     def to_message(self) -> Message:
-        return {"limits": self.limits._asdict(), "policy": self.policy._asdict()}
+        return {"limits": self.limits._asdict(), "policy": self.trust_region._asdict()}
 
 
 class Slot(TypedDict, total=False):
@@ -114,7 +114,7 @@ class Facts:
 
     @property
     def bounds(self) -> Bounds:
-        return Bounds.from_message({name: self.store.fact(name) for name in Bounds._fields})
+        return Bounds.from_message({name: self.store.fact(name) for name in ("limits", "policy")})
 
     @bounds.setter
     def bounds(self, bounds: Bounds) -> None:

@@ -29,7 +29,7 @@ class Opening(TypedDict):
     signals: list[str]
     outputs: list[str]
     limits: dict[str, Any]
-    wiring: dict[str, Any]
+    wiring: dict[str, Any]  # the controller's settings
     memory: "Records"
     names: NotRequired[list[str]]
     arithmetic: NotRequired[dict[str, str]]

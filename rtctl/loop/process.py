@@ -5,8 +5,8 @@ from typing import Any
 
 import zmq
 
-from rtctl.control.controller import Workbench
-from rtctl.control.wiring import Wiring
+from rtctl.control.controller import ControllerState
+from rtctl.control.settings import ControllerSettings
 from rtctl.loop.arena import Arena, Sizes, new_memory
 from rtctl.loop.body import run_loop
 from rtctl_drivers import realtime
@@ -29,15 +29,15 @@ def main(parent: Parent) -> None:
 
 def compile_loop() -> None:
     """Types do not depend on the rig, so this runs while the service is still planning."""
-    bench, arena = Workbench(blank_limits(1, 1)), Arena(Sizes(1, 1, 2, 2, 2), new_memory())
+    state, arena = ControllerState(blank_limits(1, 1)), Arena(Sizes(1, 1, 2, 2, 2), new_memory())
     arena.shared.desk.quit = 1
-    run_loop(bench.controller, bench.row, arena.shared, new_link(None, bench.command, bench.sample), False)
+    run_loop(state.controller, state.row, arena.shared, new_link(None, state.command, state.sample), False)
 
 
 def _serve(setup: dict[str, Any], arena: Arena, parent: Parent) -> None:
-    bench = Workbench(Limits(**setup["limits"]), Wiring(**setup["wiring"]))
+    state = ControllerState(Limits(**setup["limits"]), ControllerSettings(**setup["settings"]))
     parent.tell({"refused": realtime.claim(realtime.Placement(*setup["placement"]))})
     with open_socket(Address(*setup["address"]), CONTROLLER, zmq.PAIR) as socket:
         realtime.give_way()
-        link = new_link(socket, bench.command, bench.sample)
-        run_loop(bench.controller, bench.row, arena.shared, link, setup["lockstep"])
+        link = new_link(socket, state.command, state.sample)
+        run_loop(state.controller, state.row, arena.shared, link, setup["lockstep"])

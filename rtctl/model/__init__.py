@@ -1,1 +1,1 @@
-"""The model that the controller believes: its dynamics, kinematics and fit to data."""
+"""The controller's model: its dynamics, kinematics and fit to data."""

@@ -9,11 +9,11 @@ from rtctl.model.terms import Structure
 from rtctl_safety.compiled import Matrix, Vector
 
 # What one unit of each coordinate is worth, which is also how far it is expected to be from zero.
-MASS_DOUBT = 0.2  # as a logarithm
-CENTRE_DOUBT = 0.2  # of the body's size
-SHAPE_DOUBT = 0.3
+MASS_PRIOR = 0.2  # as a logarithm
+CENTRE_PRIOR = 0.2  # of the body's size
+SHAPE_PRIOR = 0.3
 PAYLOAD_GUESS = 0.1  # of the mass of the body that carries it
-PAYLOAD_DOUBT = 2.0  # as a logarithm
+PAYLOAD_PRIOR = 2.0  # as a logarithm
 PAYLOAD_REACH = 2.0  # of the body's size
 COORDINATES = 15  # mass, centre (3), shape (6), and a payload's mass, place (3) and size
 OWN_COORDINATES = 10
@@ -40,14 +40,14 @@ class Bodies:
 
     def pseudo_inertias(self, coordinates: Matrix) -> Matrix:
         """`coordinates` is bodies by `COORDINATES`, after any leading axes."""
-        growth = np.exp(MASS_DOUBT * coordinates[..., 0])
-        centre = self._centre + CENTRE_DOUBT * self.size[:, None] * coordinates[..., 1:4]
+        growth = np.exp(MASS_PRIOR * coordinates[..., 0])
+        centre = self._centre + CENTRE_PRIOR * self.size[:, None] * coordinates[..., 1:4]
         stretch = np.zeros((*growth.shape, 3, 3))
-        stretch[..., [0, 1, 2], [0, 1, 2]] = np.exp(SHAPE_DOUBT * coordinates[..., 4:7])
-        stretch[..., [0, 0, 1], [1, 2, 2]] = SHAPE_DOUBT * coordinates[..., 7:10]
+        stretch[..., [0, 1, 2], [0, 1, 2]] = np.exp(SHAPE_PRIOR * coordinates[..., 4:7])
+        stretch[..., [0, 0, 1], [1, 2, 2]] = SHAPE_PRIOR * coordinates[..., 7:10]
         root = self._root @ stretch
         link = pseudo_inertia(self.mass * growth, centre, growth[..., None, None] * (root @ root.swapaxes(-1, -2)))
-        load = self._payload * np.exp(PAYLOAD_DOUBT * coordinates[..., 10])
+        load = self._payload * np.exp(PAYLOAD_PRIOR * coordinates[..., 10])
         place = self._centre + PAYLOAD_REACH * self.size[:, None] * coordinates[..., 11:14]
         bulk = load * (0.2 * self.size) ** 2 * np.exp(coordinates[..., 14])
         return link + pseudo_inertia(load, place, bulk[..., None, None] * np.eye(3))

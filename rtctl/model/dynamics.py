@@ -62,7 +62,7 @@ class Servo(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """A named belief about the rig. A command acts `delay` after its sample, through a first-order `lag`."""
+    """A named model of the rig. A command acts `delay` after its sample, through a first-order `lag`."""
 
     name: str
     mechanism: Mechanism
@@ -116,14 +116,14 @@ class Model:
         return (forces + self.servo.stiffness * positions + self.servo.damping * velocities) / self.servo.gain
 
     @cached_property
-    def grip(self) -> Vector:
+    def creep_damping(self) -> Vector:
         """MuJoCo's dry friction is a damper of this stiffness, until it reaches its limit at a very low speed."""
         physics = self.physics
         least, most = physics.dof_solimp[:, 0], physics.dof_solimp[:, 1]
         return least / (1 - least) * 2 / (most * np.abs(physics.dof_solref[:, 0])) / physics.dof_invweight0
 
     def dry_friction(self, velocities: Matrix) -> Matrix:
-        return np.clip(self.grip * velocities, -self.physics.dof_frictionloss, self.physics.dof_frictionloss)
+        return np.clip(self.creep_damping * velocities, -self.physics.dof_frictionloss, self.physics.dof_frictionloss)
 
     def linearise(self, motion: Trajectory) -> Linearisation:
         model, data = self.smooth

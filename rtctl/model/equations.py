@@ -21,8 +21,8 @@ from rtctl.model.terms import Structure, Term, columns_of
 from rtctl_safety.compiled import Matrix, Vector
 
 MAX_LATENESS_S = 0.2
-LATENESS_DOUBT_S = 0.05
-LAG_SHARE_DOUBT = 0.25  # about a half; smooth motion shows the sum of delay and lag far better than the split
+LATENESS_PRIOR_S = 0.05
+LAG_SHARE_PRIOR = 0.25  # about a half; smooth motion shows the sum of delay and lag far better than the split
 LIGHTEST, SHRUNK = 0.1, 0.3  # of a nominal inertia
 PUSHED = 0.03  # of the force that a joint's own acceleration takes
 TIMING = 3  # of the searched values
@@ -61,7 +61,7 @@ class Equations:
         self.given = np.array([known[name][joint] if name in known else 0.0 for joint, name in self.terms])
         size = unsensed.size if unsensed else 0
         self.expected = np.array([nominal.delay + nominal.lag, 0.5, 0.0, *[0.0] * size])
-        self.search_doubt = np.array([LATENESS_DOUBT_S, LAG_SHARE_DOUBT, LATENESS_DOUBT_S, *[1.0] * size])
+        self.search_prior = np.array([LATENESS_PRIOR_S, LAG_SHARE_PRIOR, LATENESS_PRIOR_S, *[1.0] * size])
         self.lowest = np.array([0.0, 0.0, -MAX_LATENESS_S, *[-1.0] * size])
         self.highest = np.array([MAX_LATENESS_S, 1.0, MAX_LATENESS_S, *[1.0] * size])
         # A search nudges one value at a time, and every fold scans the same guesses.

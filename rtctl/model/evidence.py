@@ -115,9 +115,9 @@ def gather(log: Log, most: float = MAX_EQUATIONS, width: float | None = None, st
     # A quick reversal is kept, as it shows the delay best. A joint that lingers near rest may be stuck.
     lingering = _smooth(1.0 * (np.abs(velocities) < slow), width) > 0.5
 
-    def clear_of(doubtful: Matrix) -> Matrix:
-        doubtful = doubtful | (log.trust < 1)[:, None]
-        return ~maximum_filter1d(doubtful, 2 * math.ceil(3 * width) + 1, axis=0, mode="constant", cval=1)
+    def clear_of(suspect: Matrix) -> Matrix:
+        suspect = suspect | (log.trust < 1)[:, None]
+        return ~maximum_filter1d(suspect, 2 * math.ceil(3 * width) + 1, axis=0, mode="constant", cval=1)
 
     resting = (lingering.mean(axis=0) > RESTING_SHARE) & ((~lingering).sum(axis=0) * log.step < SLIDING_S)
     usable = np.where(resting, clear_of(~lingering), clear_of(lingering))

@@ -1,7 +1,7 @@
 """Fits inertias, a payload, armature, friction, springs, delay and lag to logged trials.
 
 It minimises the error in joint force, each joint weighed by its own scatter, plus the distance from the
-nominal model in units of doubt. What the motion does not excite therefore stays nominal.
+nominal model in prior standard deviations. What the motion does not excite therefore stays nominal.
 """
 
 from collections.abc import Iterator
@@ -17,16 +17,16 @@ from rtctl.model.bodies import COORDINATES
 from rtctl.model.dynamics import Model
 from rtctl.model.equations import TIMING, Equations, split
 from rtctl.model.evidence import Log, gather, smoothing_rows
+from rtctl.model.levenberg_marquardt import levenberg_marquardt
 from rtctl.model.parameters import Parameters, joint_values, with_parameters
 from rtctl.model.terms import NEVER_NEGATIVE, Structure, Term
-from rtctl.model.valley import follow_valley
 from rtctl_safety.compiled import Matrix, Vector
 
 SCATTER_FLOOR = 1e-3  # of a joint's force: no model is taken to be better than this
-GENEROUS = 10.0  # times the doubt, wherever the unknowns are solved for linearly
+GENEROUS = 10.0  # times the prior's width, wherever the unknowns are solved for linearly
 OUTLIER = 4.0  # times the 80th percentile of a joint's residuals
 MOST_ROUNDS = 10  # of weighing and searching in turn
-STUCK_GRIP = 0.2  # of MuJoCo's, which is over 30 times any damping that feedback adds
+STUCK_DAMPING = 0.2  # of MuJoCo's, which is over 30 times any damping that feedback adds
 FRICTION_MARGIN = 1.5
 MIN_EQUATIONS = 30
 SETTLED = 0.02  # a fall of the weighted sum of squares, in which 1 is a standard deviation
@@ -65,7 +65,7 @@ def _repetition(fit: "Fit") -> Vector:
 class Solution(NamedTuple):
     """A physically valid one."""
 
-    coordinates: Vector  # in units of doubt
+    coordinates: Vector  # in prior standard deviations
     changes: Vector
     searched: Vector
 
@@ -79,8 +79,8 @@ class Fit:
         parts = equations.explained, equations.unexplained(self.searched)
         self.forces = np.sum([equations.by_joint(part, self.used) for part in parts], axis=0)
         floor = SCATTER_FLOOR * (self.forces + 0.1 * self.forces.max()) + 1e-100
-        self.term_doubt = self.doubt(equations.terms)
-        self.basis = self._slopes(np.zeros(self._bodies.free.size))  # of the changes, in units of doubt
+        self.term_prior = self.prior(equations.terms)
+        self.basis = self._slopes(np.zeros(self._bodies.free.size))  # of the changes, in prior standard deviations
         self.scatter = 30 * floor
         self.design, self._shift = equations.scale_free(np.zeros(len(self.basis)), parts[1])
         self._weigh(~equations.sticking / self.scatter[equations.joints])
@@ -119,7 +119,7 @@ class Fit:
 
         def changes(x: Vector) -> Vector:
             inertial = self._bodies.changes(x[:count].reshape(-1, COORDINATES)).ravel()
-            return np.concatenate([inertial, x[count:] * self.term_doubt])
+            return np.concatenate([inertial, x[count:] * self.term_prior])
 
         def misfit(x: Vector) -> Vector:
             return np.concatenate([root @ changes(x) - goal, x - centre])
@@ -128,9 +128,9 @@ class Fit:
             return np.vstack([root @ self._slopes(x[:count]), np.eye(len(x))])
 
         signed = np.array([term.name not in NEVER_NEGATIVE for term in self.equations.terms], bool)
-        reach, least = 10.0 * self._bodies.free.ravel(), np.minimum(0.0, -self.equations.given / self.term_doubt)
+        reach, least = 10.0 * self._bodies.free.ravel(), np.minimum(0.0, -self.equations.given / self.term_prior)
         bounds = np.append(-reach, np.where(signed, -np.inf, least)), np.append(reach, np.full(len(signed), np.inf))
-        found = follow_valley(misfit, slopes, np.zeros(len(centre)), bounds, SETTLED)
+        found = levenberg_marquardt(misfit, slopes, np.zeros(len(centre)), bounds, SETTLED)
         return Solution(found, changes(found), searched)
 
     def target(self, searched: Vector) -> Vector:
@@ -144,7 +144,7 @@ class Fit:
     def model(self, name: str, solution: Solution | None = None) -> Model:
         nominal, (coordinates, _, searched) = self.equations.nominal, solution or self.solution
         count, joints = self._bodies.free.size, joint_values(nominal)
-        for (joint, term), change in zip(self.equations.terms, coordinates[count:] * self.term_doubt, strict=True):
+        for (joint, term), change in zip(self.equations.terms, coordinates[count:] * self.term_prior, strict=True):
             if term in joints:
                 joints[term][joint] = max(joints[term][joint] + change, 0.0 if term in NEVER_NEGATIVE else -np.inf)
         if self.equations.structure.friction:
@@ -152,14 +152,17 @@ class Fit:
         values = Parameters(*self._bodies.inertials(coordinates[:count].reshape(-1, COORDINATES)), **joints)
         return with_parameters(nominal, name, values, *split(searched))
 
-    def doubt(self, terms: list[Term]) -> Vector:
+    def prior(self, terms: list[Term]) -> Vector:
         """Armature may be a third of a joint's inertia, and any other term may explain all its force."""
         equations, nominal = self.equations, self.equations.nominal
         motion = max((part.motion for part in equations.evidence), key=lambda motion: len(motion.positions))
         inertia = np.diag(nominal.linearise(motion.rows([len(motion.positions) // 2])).mass[0])
         forces = self.forces + 0.01 * self.forces.max() + 1e-12
         speed = max(np.abs(part.motion.velocities).max(initial=1e-9) for part in equations.evidence)
-        special = {"armature": 0.3 * inertia, "damping": np.where(equations.resting, nominal.grip, forces / speed)}
+        special = {
+            "armature": 0.3 * inertia,
+            "damping": np.where(equations.resting, nominal.creep_damping, forces / speed),
+        }
         special |= {"drag": forces / speed**2, "one_way_damping": forces / speed}
         return np.array([special.get(name, forces)[joint] for joint, name in terms])
 
@@ -170,12 +173,12 @@ class Fit:
         for joint in np.flatnonzero(equations.resting):
             speed = speeds[self.used & (equations.joints == joint)].max(initial=0.0)
             withstood = max(damping[joint] * speed, 3 * self.scatter[joint])
-            if withstood > STUCK_GRIP * nominal.grip[joint] * speed:
+            if withstood > STUCK_DAMPING * nominal.creep_damping[joint] * speed:
                 friction[joint] = max(nominal.physics.dof_frictionloss[joint], FRICTION_MARGIN * withstood)
             damping[joint] = nominal.physics.dof_damping[joint]
 
     def _slopes(self, coordinates: Vector) -> Matrix:
-        return block_diag(*self._bodies.slopes(coordinates.reshape(-1, COORDINATES)), np.diag(self.term_doubt))
+        return block_diag(*self._bodies.slopes(coordinates.reshape(-1, COORDINATES)), np.diag(self.term_prior))
 
     def stiction(self, changes: Vector) -> Vector:
         """Of each equation. At rest, friction is anywhere within its limit, which counts as that much more noise.
@@ -231,13 +234,13 @@ class Fit:
 
         def misfit(values: Vector) -> Vector:
             searched = whole(values)
-            return np.append(self._left_over(searched), (searched - equations.expected) / equations.search_doubt)
+            return np.append(self._left_over(searched), (searched - equations.expected) / equations.search_prior)
 
-        start, doubt = self.searched[shown], equations.search_doubt[shown]
+        start, prior = self.searched[shown], equations.search_prior[shown]
         if equations.unsensed and scan:
             guesses = equations.unsensed.guesses(self.searched[TIMING:])
             starts = [np.append(self.searched[:TIMING], guess)[shown] for guess in guesses]
             start = min([start, *starts], key=lambda values: float(np.linalg.norm(misfit(values))))
         bounds = equations.lowest[shown], equations.highest[shown]
-        start = np.clip(start, bounds[0] + 2e-3 * doubt, bounds[1] - 2e-3 * doubt)
-        self.searched = whole(least_squares(misfit, start, bounds=bounds, x_scale=doubt, ftol=1e-3, max_nfev=12).x)
+        start = np.clip(start, bounds[0] + 2e-3 * prior, bounds[1] - 2e-3 * prior)
+        self.searched = whole(least_squares(misfit, start, bounds=bounds, x_scale=prior, ftol=1e-3, max_nfev=12).x)

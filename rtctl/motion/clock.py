@@ -23,7 +23,7 @@ _TIME_NAMES = (
     "seconds",
 )
 # Steps this long, for this long, are as likely to be milliseconds (up to 5 kHz, from 20 ms) as seconds.
-_DOUBTFUL_STEP, _DOUBTFUL_SPAN = 0.199, 20.0
+_SUSPECT_STEP, _SUSPECT_SPAN = 0.199, 20.0
 
 
 class NoTimeError(InputError):
@@ -67,7 +67,7 @@ def _in_seconds(path: Path, clock: Channel, options: ReadOptions) -> Floats:
         return clock.values / PER_SECOND[unit]
     known = clock.values[np.isfinite(clock.values)]
     step = float(np.median(np.diff(known))) if len(known) > 1 else 0.0
-    if unit != UNKNOWN or (step >= _DOUBTFUL_STEP and np.ptp(known) >= _DOUBTFUL_SPAN):
+    if unit != UNKNOWN or (step >= _SUSPECT_STEP and np.ptp(known) >= _SUSPECT_SPAN):
         raise InputError(
             f"{path}: column {clock.name!r} advances by {step:g} per sample, which may be seconds, "
             'milliseconds or another unit; set reference.time_unit to "s", "ms", "us" or "ns"'

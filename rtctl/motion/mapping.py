@@ -143,12 +143,12 @@ def _check_si_is_plausible(recording: Recording, joint: JointSpec, column: str, 
     rival, rival_word, si_word = _RIVALS[joint.unit]
     if math.isfinite(width):
         fits = joint.lower <= low + offset and high + offset <= joint.upper
-        doubtful = not fits and (max(-low, high) > _PLAUSIBLE[joint.unit] or high - low > _TOO_WIDE * width)
+        suspect = not fits and (max(-low, high) > _PLAUSIBLE[joint.unit] or high - low > _TOO_WIDE * width)
         cause = f"outside the range of {joint.name!r} ({joint.lower:g} to {joint.upper:g})"
     else:
-        doubtful = max(-low, high, high - low) > _PLAUSIBLE[joint.unit]
+        suspect = max(-low, high, high - low) > _PLAUSIBLE[joint.unit]
         cause = f"unusually far for {joint.name!r}"
-    if not doubtful:
+    if not suspect:
         return
     found = f"{recording.path}: column {column!r} has no unit and runs from {low:g} to {high:g}"
     if (high - low) * TO_SI[joint.unit][rival] > max(width, math.tau * (joint.unit == "rad")):

@@ -48,7 +48,7 @@ class Draft:
     def require_possible(self) -> None:
         """Raises InputError for what no slow-down could mend."""
         self.envelope.require_clearance(self.motion, self.period)
-        if not is_fully_driven(self.envelope.model):
+        if not self.envelope.model.mechanism.is_fully_actuated:
             _require_rest(self.envelope.model, self._ends(), self.motion)
 
     def _ends(self) -> Trajectory:
@@ -60,7 +60,7 @@ class Draft:
         if reason := envelope.violation(motion, period):
             raise InputError(reason)
         pause, ends = math.ceil(REST_S / period), self._ends()
-        if not is_fully_driven(envelope.model):
+        if not envelope.model.mechanism.is_fully_actuated:
             balance = moves.rest(ends.positions[1], math.ceil(BALANCE_S / period))
             return [moves.rest(ends.positions[0], pause), motion, balance]
         approach = _join_to_rest(envelope, ends.rows(0), -period, 0.0, pause)
@@ -68,10 +68,6 @@ class Draft:
         brake = _join_to_rest(envelope, ends.rows(1), period, overhang, 1)
         back = _return(envelope, brake.positions[-1], approach.positions[0], motion, period)
         return [approach, motion, brake, back, moves.rest(approach.positions[0], pause)]
-
-
-def is_fully_driven(model: Model) -> bool:
-    return len(model.driven) == len(model.mechanism.measured)
 
 
 def fitting_move(envelope: Envelope, start: Vector, goal: Vector, speed: Vector, step: float) -> Trajectory:

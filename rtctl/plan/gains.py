@@ -71,7 +71,7 @@ def _plus_identity(matrices: Matrix, factor: float) -> Matrix:
 def design_gains(experiment: Experiment, model: Model, knots: Trajectory, spacing: int) -> Matrix:
     """Knots by commands by states, for knots that are `spacing` ticks apart."""
     joints = knots.positions.shape[1]
-    exact = len(model.driven) < joints  # the gains then hang on the rig's own dynamics, and magnify any shortcut
+    exact = not model.mechanism.is_fully_actuated  # the gains then magnify any shortcut in the dynamics
     a, b = (model.linearise(knots) if exact else linearise_along(model, knots)).state_space()
     q, r = _weights(experiment, model, b[:, joints:])
     try:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rtctl.control.plan import Grip, Plan
+from rtctl.control.plan import Plan, Regime
 from rtctl.plan import moves
 from rtctl.plan.collisions import require_clear_move
 from rtctl.plan.cycle import Cycle
@@ -50,7 +50,7 @@ def can_run_slowed(planned: Planned) -> bool:
     """A motion that needs its momentum, such as a swing-up, has only one speed."""
     cycle, envelope = planned.cycle, planned.envelope
     commands, drives = envelope.feedforward(cycle.motion.slowed(SLOWED), cycle.step * SLOWED), planned.limits.commanded
-    return planned.returns and bool(((commands >= drives["lower"]) & (commands <= drives["upper"])).all())
+    return planned.is_fully_actuated and bool(((commands >= drives["lower"]) & (commands <= drives["upper"])).all())
 
 
 def slowed(planned: Planned) -> Plan:
@@ -76,13 +76,13 @@ def coast(planned: Planned) -> Plan:
         gains[:, :, joints + np.array(planned.model.driven)] = _best_damping(planned)
     support = planned.cycle.support[[0, 0]]
     plan = Cycle(COAST_S, start, support, gains, COAST_S).plan(support, planned.limits)
-    plan.head.loose = Grip.LOOSE
+    plan.head.loose = Regime.COASTING
     return plan
 
 
 def whole_turns(planned: Planned, pose: Vector) -> Vector:
     """By how much the endless hinges stand from the start in whole turns."""
-    hinges = np.array([channel.unit == "rad" for channel in planned.model.mechanism.measured])
+    hinges = np.array([channel.unit == "rad" for channel in planned.mechanism.measured])
     endless = hinges & np.isinf(planned.limits.measured["upper"])
     return np.round((pose - planned.start) / math.tau) * math.tau * endless
 

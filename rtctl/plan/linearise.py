@@ -18,15 +18,15 @@ def linearise_along(model: Model, motion: Trajectory) -> Linearisation:
     *matrices, drive = model.linearise(motion.rows(first))
     table = np.empty((count, 3, joints, joints))
     table[first] = np.stack(matrices, axis=1)
-    gap, doubted = WIDEST, np.arange(spanned // WIDEST)
+    gap, unsure = WIDEST, np.arange(spanned // WIDEST)
     while gap > 1 and spanned > 1:
         middles = table[gap // 2 : spanned : gap]
         middles[:] = _midway(table[:spanned:gap])
-        if len(doubted):
-            found = np.stack(model.linearise(motion.rows(gap // 2 + gap * doubted))[:3], axis=1)
-            surprised = _differs(found, middles[doubted])
-            middles[doubted] = found
-            doubted = (2 * doubted[surprised, None] + (0, 1)).ravel()
+        if len(unsure):
+            found = np.stack(model.linearise(motion.rows(gap // 2 + gap * unsure))[:3], axis=1)
+            surprised = _differs(found, middles[unsure])
+            middles[unsure] = found
+            unsure = (2 * unsure[surprised, None] + (0, 1)).ravel()
         gap //= 2
     mass, damping, stiffness = table.swapaxes(0, 1)
     return Linearisation(mass, damping, stiffness, drive)

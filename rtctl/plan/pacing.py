@@ -1,9 +1,9 @@
-"""Wires a trial's phase to its source."""
+"""The controller's settings for separate trials: where their phase comes from."""
 
 import numpy as np
 
 from rtctl.config.experiment import Experiment
-from rtctl.control.wiring import PACER, Source, Wiring, timed_wiring
+from rtctl.control.settings import PACER, ControllerSettings, Source, timed_settings
 from rtctl.plan.actuation import actuation_of
 from rtctl.plan.cycle import Cycle
 from rtctl.plan.feasibility import Envelope
@@ -24,25 +24,25 @@ def experiment_signals(experiment: Experiment, watchdog: float) -> Signals:
     return Signals.of({name: Role.NEEDED} if name else {}, experiment.stop.input, experiment.sensors, watchdog)
 
 
-def wire(experiment: Experiment, envelope: Envelope, cycle: Cycle, signals: Signals) -> Wiring:
+def build_settings(experiment: Experiment, envelope: Envelope, cycle: Cycle, signals: Signals) -> ControllerSettings:
     phase, limits, name = experiment.phase, envelope.limits, pacing_signal(experiment)
     timed = pulses(experiment.outputs, -cycle.motion_start, float(cycle.times[-1]) - cycle.motion_start)
-    wiring = timed_wiring(len(limits.measured), len(limits.commanded))._replace(pulses=timed)
+    settings = timed_settings(len(limits.measured), len(limits.commanded))._replace(pulses=timed)
     if name is None:
-        return wiring
+        return settings
     if phase.source != "trigger":
         _require_room_for_tempo(experiment, envelope, cycle)
-    head = wiring.head
+    head = settings.head
     head.source, head.max_tempo_change, head.noise = Source[phase.source.upper()], phase.max_tempo_change, phase.noise_s
     head.tempo_drift, head.patience, head.max_shift = TEMPO_DRIFT, phase.timeout_s, phase.max_shift_s
     head.tempo_power = actuation_of(envelope.model).tempo_power
     pacers = np.array([(signals.names.index(name), phase.threshold)], PACER)
-    return wiring._replace(pacers=pacers, events=np.array(phase.events_s, float))
+    return settings._replace(pacers=pacers, events=np.array(phase.events_s, float))
 
 
 def _require_room_for_tempo(experiment: Experiment, envelope: Envelope, cycle: Cycle) -> None:
     phase = experiment.phase
-    if len(envelope.limits.commanded) < len(envelope.limits.measured):
+    if not envelope.model.mechanism.is_fully_actuated:
         raise InputError("with fewer motors than joints a motion has only one tempo, so phase.source cannot change it")
     if max(phase.events_s, default=0.0) > cycle.motion_end - cycle.motion_start:
         raise InputError("phase.events_s has an event after the motion's end")

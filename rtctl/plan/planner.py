@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rtctl.config.experiment import Experiment
-from rtctl.control.wiring import Wiring
+from rtctl.control.settings import ControllerSettings
 from rtctl.model.dynamics import Model, Trajectory
 from rtctl.motion import JointSpec, Motion, load_motion
 from rtctl.plan import moves
@@ -16,20 +16,20 @@ from rtctl.plan.actuation import actuation_of
 from rtctl.plan.actuation.kind import Actuation
 from rtctl.plan.collisions import require_clear_cycle
 from rtctl.plan.cycle import Cycle
-from rtctl.plan.draft import Draft, is_fully_driven
+from rtctl.plan.draft import Draft
 from rtctl.plan.feasibility import Envelope
 from rtctl.plan.gains import at_knots, knot_spacing
-from rtctl.plan.pacing import experiment_signals, wire
+from rtctl.plan.pacing import build_settings, experiment_signals
 from rtctl.plan.remedies import remedies
 from rtctl.plan.setup import Setup
 from rtctl.plan.signals import Signals
 from rtctl_drivers.driver import Description
 from rtctl_drivers.handshake import with_limits
-from rtctl_drivers.mechanism import load_mechanism
+from rtctl_drivers.mechanism import Mechanism, load_mechanism
 from rtctl_drivers.model_options import ModelOptions
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError, about
-from rtctl_safety.gate import Gate, Policy
+from rtctl_safety.gate import Gate, TrustRegion
 from rtctl_safety.limits import Limits
 
 ASSUMED_DELAY_TICKS = 2
@@ -44,16 +44,24 @@ class Planned:
     model: Model
     source: Motion
     limits: Limits
-    policy: Policy
+    trust_region: TrustRegion
     cycle: Cycle
     baseline: Matrix
     departure: Vector  # how far smoothing has taken each joint from the file's samples
     signals: Signals
-    wiring: Wiring
+    controller_settings: ControllerSettings
+
+    @property
+    def mechanism(self) -> Mechanism:
+        return self.model.mechanism
 
     @property
     def names(self) -> list[str]:
-        return self.model.mechanism.names
+        return self.mechanism.names
+
+    @property
+    def driven_names(self) -> list[str]:
+        return self.mechanism.driven_names
 
     @property
     def actuation(self) -> Actuation:
@@ -64,13 +72,13 @@ class Planned:
         return Envelope(self.model, self.limits)
 
     @property
-    def returns(self) -> bool:
-        """Whether the cycle ends where it starts."""
-        return is_fully_driven(self.model)
+    def is_fully_actuated(self) -> bool:
+        """Every joint has a motor, so the cycle can return to its start."""
+        return self.mechanism.is_fully_actuated
 
     @property
     def error_unit(self) -> str:
-        return ", ".join(sorted({joint.unit for joint in self.model.mechanism.measured}))
+        return ", ".join(sorted({joint.unit for joint in self.mechanism.measured}))
 
     @property
     def start(self) -> Vector:
@@ -79,7 +87,7 @@ class Planned:
     @property
     def notes(self) -> list[str]:
         """What was concluded about the files, which the user should know."""
-        return [*self.source.notes, *self.model.mechanism.notes]
+        return [*self.source.notes, *self.mechanism.notes]
 
     @cached_property
     def nominal(self) -> Matrix:
@@ -89,12 +97,14 @@ class Planned:
     @cached_property
     def gate(self) -> Gate:
         cycle = self.cycle
-        return Gate(self.limits, self.policy, self.baseline, cycle.motion.positions, self.names, -cycle.motion_start)
+        return Gate(
+            self.limits, self.trust_region, self.baseline, cycle.motion.positions, self.names, -cycle.motion_start
+        )
 
     @property
     def wanted(self) -> Description:
         """What a driver must be, for this experiment to run on it."""
-        mechanism = self.model.mechanism
+        mechanism = self.mechanism
         sides = self.signals.from_device, tuple(output.name for output in self.experiment.outputs)
         bare = Description(mechanism.measured, mechanism.commanded, self.experiment.rate_hz, False, "limp", *sides)
         return with_limits(bare, self.limits)
@@ -105,7 +115,7 @@ class Planned:
         places = self.path.parent, _driver_settings(experiment), experiment.link, experiment.sensors
         first_pose = cycle.motion.positions[cycle.in_motion.start].tolist()
         rows = len(cycle.support), len(cycle.gains)
-        return Setup(*places, self.wanted, self.signals.names, first_pose, self.limits, self.wiring, *rows)
+        return Setup(*places, self.wanted, self.signals.names, first_pose, self.limits, self.controller_settings, *rows)
 
 
 def _driver_settings(experiment: Experiment) -> dict[str, Any] | None:
@@ -115,7 +125,7 @@ def _driver_settings(experiment: Experiment) -> dict[str, Any] | None:
     return {"model": {key: getattr(experiment.model, key) for key in ModelOptions.model_fields}} | experiment.driver
 
 
-def believed_model(experiment: Experiment) -> Model:
+def nominal_model(experiment: Experiment) -> Model:
     mechanism = load_mechanism(experiment.model.file, experiment.mode, experiment.model)
     if mechanism.model.neq:
         raise InputError(f"{experiment.model.file}: it has equality constraints, and rtctl takes only open chains")
@@ -140,7 +150,7 @@ def load_reference(experiment: Experiment, model: Model) -> Motion:
 
 
 def plan_experiment(path: Path, experiment: Experiment) -> Planned:
-    model = believed_model(experiment)
+    model = nominal_model(experiment)
     source = load_reference(experiment, model)
     with about(path):
         draft = Draft.of(experiment, model, source)
@@ -154,12 +164,25 @@ def plan_experiment(path: Path, experiment: Experiment) -> Planned:
         cycle = _cycle(experiment, model, parts, draft.curve.duration)
         with about(experiment.reference.file.name):
             require_clear_cycle(experiment.model, model.mechanism, cycle)
-        policy = actuation_of(model).trust_region(experiment, model, envelope.limits)
+        trust_region = actuation_of(model).trust_region(experiment, model, envelope.limits)
         signals = experiment_signals(experiment, envelope.limits.rig.watchdog)
-        wiring, limits = wire(experiment, envelope, cycle, signals), envelope.limits._replace(signals=signals.limits)
+        controller_settings, limits = (
+            build_settings(experiment, envelope, cycle, signals),
+            envelope.limits._replace(signals=signals.limits),
+        )
     baseline = envelope.feedforward(cycle.motion, draft.period)
     return Planned(
-        path, experiment, model, source, limits, policy, cycle, baseline, draft.curve.departure, signals, wiring
+        path,
+        experiment,
+        model,
+        source,
+        limits,
+        trust_region,
+        cycle,
+        baseline,
+        draft.curve.departure,
+        signals,
+        controller_settings,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from rtctl.config.experiment import LinkSettings
 from rtctl.config.signals import SensorSettings
-from rtctl.control.wiring import Wiring
+from rtctl.control.settings import ControllerSettings
 from rtctl_drivers.driver import Description
 from rtctl_safety.limits import Limits
 
@@ -22,7 +22,7 @@ class Setup:
     signal_names: Sequence[str]
     first_pose: list[float]
     limits: Limits
-    wiring: Wiring
+    controller_settings: ControllerSettings
     plan_rows: int
     gain_rows: int
 

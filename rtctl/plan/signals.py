@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rtctl.config.signals import Output, SensorSettings
-from rtctl.control.wiring import PULSE
+from rtctl.control.settings import PULSE
 from rtctl_safety.compiled import Records
 from rtctl_safety.errors import InputError
 from rtctl_safety.limits import SIGNAL_LIMITS, Role

@@ -13,7 +13,7 @@ from rtctl.motion import JointSpec, Motion, load_motion
 from rtctl.motion.load import read_reference
 from rtctl.motion.steps import next_step
 from rtctl.plan.draft import MAX_TICKS
-from rtctl.plan.planner import believed_model
+from rtctl.plan.planner import nominal_model
 from rtctl.plan.resample import Curve
 from rtctl.prepare.ik import Follower, Reach
 from rtctl.prepare.result import require_new, write_reference
@@ -52,7 +52,7 @@ def follow(
         raise InputError("name at least one site, and give a scale and a tolerance above zero")
     if offset is not None and (np.shape(offset) != (3,) or not np.isfinite(offset).all()):
         raise InputError("the offset should be three numbers, in metres")
-    model, turn = believed_model(settings), _turn(axes)
+    model, turn = nominal_model(settings), _turn(axes)
     with about(path):
         room = room_for(settings, model)
         rest = room.middle if posture is None else as_pose(posture, room, "posture")

@@ -14,8 +14,8 @@ from rtctl.motion import Motion, Step
 from rtctl.motion.steps import hash_arrays, hash_file, next_step
 from rtctl.plan import moves
 from rtctl.plan.actuation import ACTUATIONS, actuation_of
-from rtctl.plan.draft import Draft, is_fully_driven
-from rtctl.plan.planner import believed_model, load_reference
+from rtctl.plan.draft import Draft
+from rtctl.plan.planner import load_reference, nominal_model
 from rtctl.prepare.ilqr import Problem, ilqr
 from rtctl.prepare.result import require_new, write_reference
 from rtctl.prepare.room import Room, as_pose, room_for, with_braking_room
@@ -50,7 +50,7 @@ def optimise(
     settings = load_experiment(path)
     _require_sense(settings, start, goal, duration_s, torque_share, max_iterations)
     require_new(out, [path, settings.model.file, *([settings.reference.file] if start is None else [])])
-    model = believed_model(settings)
+    model = nominal_model(settings)
     source = load_reference(settings, model) if start is None else None
     with about(path):
         room = room_for(settings, model)
@@ -154,7 +154,7 @@ def _holding_gains(model: Model, pose: Vector, step: float, knots: int) -> Matri
     """Without feedback an arm that stands up would have fallen over before the first iteration."""
     joints, motors = len(pose), len(model.driven)
     gains = np.zeros((knots, motors, 2 * joints + motors))
-    if is_fully_driven(model):
+    if model.mechanism.is_fully_actuated:
         inertia, bandwidth = model.driven_inertia(pose[None])[0], 0.15 / step
         gains[:] = np.hstack([bandwidth**2 * inertia, 2 * bandwidth * inertia, np.eye(motors)])
     return gains

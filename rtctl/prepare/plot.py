@@ -19,7 +19,7 @@ def plot_plan(experiment: str | Path, out: str | Path) -> None:
     if out.suffix.lower() not in FORMATS:
         raise InputError(f"{out}: a plot's name should end in {', '.join(FORMATS)}")
     planned = plan_experiment(path, load_experiment(path))
-    cycle, mechanism, limits = planned.cycle, planned.model.mechanism, planned.limits
+    cycle, mechanism, limits = planned.cycle, planned.mechanism, planned.limits
     time, rates = cycle.times - cycle.motion_start, np.gradient(planned.baseline, cycle.step, axis=0)
     figure = Figure(figsize=(13, 0.8 + 1.5 * len(planned.names)), layout="constrained")
     grid = figure.subplots(len(planned.names), 4, sharex=True, squeeze=False)

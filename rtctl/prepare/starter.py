@@ -100,19 +100,23 @@ def init(
     absent = [name for name in absent_joints(whole.names, whole.welded, recording) if name in whole.driven_names]
     options = ModelOptions(fixed_base=bool(whole.welds.bases), locked=_rest_pose(Path(model), whole, absent))
     mechanism = load_mechanism(Path(model), mode, options) if mode else _in_its_own_mode(Path(model), options)
-    kind = mechanism.commanded[0].kind
-    actuation = ACTUATIONS[kind]
+    actuation = ACTUATIONS[mechanism.mode]
     guesses = guess_columns(mechanism.names, recording)
     unlimited = [
         channel.name for channel in mechanism.commanded if channel.kind == "torque" and math.isinf(channel.upper)
     ]
     velocities = urdf_velocities(Path(model), mechanism.names)
     presets = _presets(mechanism)
-    bare = {"rate_hz": RATE_HZ, "mode": kind, "model": {"file": model}, "reference": {"file": motion, **given}}
+    bare = {
+        "rate_hz": RATE_HZ,
+        "mode": mechanism.mode,
+        "model": {"file": model},
+        "reference": {"file": motion, **given},
+    }
     tracking = _tracking(mechanism, bare, presets)
     text = _TEMPLATE.format(
         rate=RATE_HZ,
-        mode=_quote(kind),
+        mode=_quote(mechanism.mode),
         model=_quote(os.path.relpath(Path(model).resolve(), out.resolve().parent)),
         motion=_quote(os.path.relpath(Path(motion).resolve(), out.resolve().parent)),
         fixtures=_FIXED_BASE * options.fixed_base + _locked(options.locked, guesses),
@@ -173,24 +177,20 @@ def _may_be_degrees(recording: Recording, column: str) -> bool:
     )
 
 
-def _is_fully_driven(mechanism: Mechanism) -> bool:
-    return len(mechanism.commanded) == len(mechanism.measured)
-
-
 def _feedback(mechanism: Mechanism) -> str:
-    return _FEEDBACK if _is_fully_driven(mechanism) else _WEIGHTS
+    return _FEEDBACK if mechanism.is_fully_actuated else _WEIGHTS
 
 
 def _presets(mechanism: Mechanism) -> dict[str, str]:
     """A rig with free joints has to swing, so it is built with direct drives."""
     geared = {"rad": "geared-arm", "m": "ball-screw"}
     joints = [mechanism.measured[joint] for joint in mechanism.driven]
-    return {joint.name: geared[joint.unit] if _is_fully_driven(mechanism) else "linear-motor" for joint in joints}
+    return {joint.name: geared[joint.unit] if mechanism.is_fully_actuated else "linear-motor" for joint in joints}
 
 
 def _tracking(mechanism: Mechanism, table: dict[str, Any], presets: dict[str, Any]) -> dict[str, float]:
     """Empty where there is nothing to go by: with free joints, or a motion that `check` has yet to ask about."""
-    if not _is_fully_driven(mechanism):
+    if not mechanism.is_fully_actuated:
         return {}
     model = Model("nominal", mechanism, mechanism.model, DELAY_S)
     try:

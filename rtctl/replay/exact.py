@@ -119,7 +119,7 @@ def _compare_decisions(book: Logbook, found: Replay) -> None:
     bounds, tolerance = book.facts.bounds_in_turn, 0.0 if found.bit_for_bit else UPDATE_TOLERANCE
     try:
         for step in decide_again(book, plan_again(book), bounds):
-            for field, then, now in _differences(book, step, tolerance, bounds[0].policy.max_step):
+            for field, then, now in _differences(book, step, tolerance, bounds[0].trust_region.max_step):
                 after = "" if step.recorded.trial is None else f" after trial {step.recorded.trial}"
                 raise RunError(f"the decision{after}: {field} was {then} and is now {now}")
             found.decisions_compared += 1

@@ -44,7 +44,7 @@ def open_loop(logbook: str | Path, trial: int | None = None, model: str | Path |
 
 def _from_file(planned: Planned, path: Path) -> Model:
     mechanism = load_mechanism(path, planned.experiment.mode, planned.experiment.model)
-    if (mechanism.names, mechanism.driven_names) != (planned.names, planned.model.mechanism.driven_names):
+    if (mechanism.names, mechanism.driven_names) != (planned.names, planned.driven_names):
         raise InputError(f"{path}: its joints and motors should be those of the logbook: {', '.join(planned.names)}")
     return replace(planned.model, name=path.name, mechanism=mechanism, physics=mechanism.model)
 

@@ -50,11 +50,11 @@ def best_model(book: Logbook, planned: Planned) -> Model:
 
 
 def within(planned: Planned | Gait, bounds: Bounds, baseline: Matrix) -> Planned | Gait:
-    limits, policy = bounds
+    limits, trust_region = bounds
     if isinstance(planned, Planned):
-        return replace(planned, limits=limits, policy=policy, baseline=baseline)
+        return replace(planned, limits=limits, trust_region=trust_region, baseline=baseline)
     gait = replace(planned, limits=limits, promoted=baseline)
-    vars(gait)["policy"] = policy  # a cached property
+    vars(gait)["trust_region"] = trust_region  # a cached property
     return gait
 
 

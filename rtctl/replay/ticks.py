@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.control.controller import Workbench, as_words
+from rtctl.control.controller import ControllerState, as_words
 from rtctl.control.plan import Plan, new_plan
 from rtctl.control.rerun import rerun
-from rtctl.control.wiring import Wiring
+from rtctl.control.settings import ControllerSettings
 from rtctl.logbook.segment import Segment
 from rtctl_safety.compiled import Records
 from rtctl_safety.errors import RunError
@@ -17,16 +17,16 @@ from rtctl_safety.limits import Limits
 
 
 def ticks_again(name: str, segment: Segment) -> Records:
-    limits, wiring = Limits(**segment.opening["limits"]), Wiring(**segment.opening["wiring"])
-    bench = Workbench(limits, wiring)
-    if (bench.layout, bench.snapshot.dtype) != (segment.ticks.dtype, segment.opening["memory"].dtype):
+    limits, settings = Limits(**segment.opening["limits"]), ControllerSettings(**segment.opening["wiring"])
+    state = ControllerState(limits, settings)
+    if (state.layout, state.snapshot.dtype) != (segment.ticks.dtype, segment.opening["memory"].dtype):
         raise RunError(f"{name} was recorded by a controller with other fields than this one")
-    bench.snapshot[:] = segment.opening["memory"]
-    ticks = segment.ticks.view(bench.layout)
-    plans = {0: new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states)}
+    state.snapshot[:] = segment.opening["memory"]
+    ticks = segment.ticks.view(state.layout)
+    plans = {0: new_plan(len(limits.measured), len(limits.commanded), 2, 2, settings.states)}
     plans |= {start: Plan(**plan) for start, plan in segment.plans.items()}
     spans = itertools.pairwise([*plans, len(ticks)])
-    return np.concatenate([rerun(bench, plans[start], ticks[start:end]) for start, end in spans])
+    return np.concatenate([rerun(state, plans[start], ticks[start:end]) for start, end in spans])
 
 
 def require_same_ticks(name: str, recorded: Records, again: Records, tolerance: float) -> None:

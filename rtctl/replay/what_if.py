@@ -91,7 +91,7 @@ def _under(other: Planned | Gait, segment: Segment, same_feedback: bool) -> Segm
 
     The same feedback keeps its recorded gains, which another version of rtctl may have designed otherwise.
     """
-    if other.wiring.observer.shape != segment.opening["wiring"]["observer"].shape:
+    if other.controller_settings.observer.shape != segment.opening["wiring"]["observer"].shape:
         raise InputError("the changed feedback has other states than the logged one, so it has no memory to start from")
     plans = {}
     for start, plan in segment.plans.items():
@@ -99,15 +99,19 @@ def _under(other: Planned | Gait, segment: Segment, same_feedback: bool) -> Segm
         changed = other.plan(table, 0, [], 0.0, 0) if isinstance(other, Gait) else other.cycle.plan(table, other.limits)
         targets["rate"] = changed.targets["rate"]
         plans[start] = plan | {"gains": plan["gains"] if same_feedback else changed.gains, "targets": targets}
-    wiring = other.wiring._replace(observer=segment.opening["wiring"]["observer"]) if same_feedback else other.wiring
-    opening = segment.opening | {"limits": other.limits._asdict(), "wiring": wiring._asdict()}
+    settings = (
+        other.controller_settings._replace(observer=segment.opening["wiring"]["observer"])
+        if same_feedback
+        else other.controller_settings
+    )
+    opening = segment.opening | {"limits": other.limits._asdict(), "wiring": settings._asdict()}
     return Segment(segment.ticks, opening, plans)
 
 
 def _decisions(book: Logbook, other: Planned | Gait, last: int) -> list[dict[str, Any]]:
     """Each is one step from the command that the trial really ran."""
     rows = []
-    for step in decide_again(book, other, [Bounds(other.limits, other.policy)], False):
+    for step in decide_again(book, other, [Bounds(other.limits, other.trust_region)], False):
         recorded, again, parent = step.recorded, step.decision, book.command(step.before)
         if recorded.trial is None or again is None:
             continue

@@ -10,7 +10,7 @@ from scipy.interpolate import make_lsq_spline
 
 from rtctl.control.pacing import PACING, rises
 from rtctl.control.plan import Plan, Stage
-from rtctl.control.wiring import Source, Wiring
+from rtctl.control.settings import ControllerSettings, Source
 from rtctl.learn.filters import resample
 from rtctl_safety.compiled import Records, Vector, blank
 from rtctl_safety.norms import rms
@@ -24,7 +24,7 @@ class Unaligned(Exception):
     """The signal does not say where the person was."""
 
 
-def align(wiring: Wiring, plan: Plan, ticks: Records) -> tuple[dict[str, Any], str | None]:
+def align(settings: ControllerSettings, plan: Plan, ticks: Records) -> tuple[dict[str, Any], str | None]:
     """The figures of a finished trial, and why it may not be learned from, if so."""
     motion, head = ticks[ticks["trace"]["stage"] == Stage.MOTION], ticks["sample"]["head"]
     motion = motion[motion["trace"]["phase"] > plan.head.motion_start + plan.head.step]  # a wait would flatter it
@@ -38,11 +38,11 @@ def align(wiring: Wiring, plan: Plan, ticks: Records) -> tuple[dict[str, Any], s
 
     measured = motion["sample"]["readings"]["value"]
     figures: dict[str, Any] = {"unaligned_rms_error": error_at(times, measured)}
-    if wiring.head.source == Source.TRIGGER:
+    if settings.head.source == Source.TRIGGER:
         shift = float(times[0] - motion["trace"]["phase"][0] + plan.head.motion_start)
-        return figures | {"alignment": {"shift_s": shift, "tempo": 1.0, "doubt_s": float(wiring.head.noise)}}, None
+        return figures | {"alignment": {"shift_s": shift, "tempo": 1.0, "doubt_s": float(settings.head.noise)}}, None
     try:
-        knots, phases, doubt = _warp(wiring, ticks, due, plan.head.motion_end - plan.head.motion_start)
+        knots, phases, standard_error = _warp(settings, ticks, due, plan.head.motion_end - plan.head.motion_start)
     except Unaligned as error:
         return figures, str(error)
     slopes = np.diff(phases) / np.diff(knots)
@@ -55,42 +55,43 @@ def align(wiring: Wiring, plan: Plan, ticks: Records) -> tuple[dict[str, Any], s
     figures["alignment"] = {
         "shift_s": shift,
         "tempo": tempo,
-        "doubt_s": doubt,
+        "doubt_s": standard_error,
         "warp": [knots.tolist(), phases.tolist()],
     }
     if np.isfinite(true_phase := motion["sample"]["truth"]["phase"]).all():
         figures["true_rms_error"] = error_at(true_phase, motion["sample"]["truth"]["positions"]["value"])
-    if np.abs(slopes - 1).max() > wiring.head.max_tempo_change:
+    if np.abs(slopes - 1).max() > settings.head.max_tempo_change:
         worst = slopes[np.abs(slopes - 1).argmax()]
-        return figures, f"the tempo reached {worst:.3g} (limit 1 ± {wiring.head.max_tempo_change:g})"
-    if doubt > wiring.head.noise:
+        return figures, f"the tempo reached {worst:.3g} (limit 1 ± {settings.head.max_tempo_change:g})"
+    if standard_error > settings.head.noise:
         return (
             figures,
-            f"the pace is too erratic: the warp is in doubt by {doubt:.2g} s (limit {wiring.head.noise:g} s)",
+            f"the pace is too erratic: the warp's standard error is {standard_error:.2g} s "
+            f"(limit {settings.head.noise:g} s)",
         )
-    max_shift = wiring.head.max_shift
+    max_shift = settings.head.max_shift
     return figures, f"the person began {shift:+.3g} s off (limit {max_shift:g} s)" if abs(shift) > max_shift else None
 
 
-def _warp(wiring: Wiring, ticks: Records, due: float, span: float) -> tuple[Vector, Vector, float]:
+def _warp(settings: ControllerSettings, ticks: Records, due: float, span: float) -> tuple[Vector, Vector, float]:
     """Knots in time, the phase at each, and the standard error of those phases."""
-    pacer = wiring.pacers[0]
+    pacer = settings.pacers[0]
     signal = ticks[ticks["trace"]["stage"] > Stage.SETTLE]["sample"]["signals"][:, pacer.signal]
     signal = signal[np.isfinite(signal["value"])]
     times, first = np.unique(signal["time"] - due, return_index=True)
     values = signal["value"][first]
-    if wiring.head.source == Source.EVENTS:
+    if settings.head.source == Source.EVENTS:
         found = rising_times(times, values, pacer.threshold)
-        if len(found) != len(wiring.events):
-            raise Unaligned(f"there were {len(found)} events, not {len(wiring.events)}")
+        if len(found) != len(settings.events):
+            raise Unaligned(f"there were {len(found)} events, not {len(settings.events)}")
         alone = [1.0] * (len(found) == 1)  # one event gives a shift, and says nothing of the tempo
         return (
             np.r_[found, found[:1][: len(alone)] + 1],
-            np.r_[wiring.events, wiring.events[: len(alone)] + 1],
-            float(wiring.head.noise),
+            np.r_[settings.events, settings.events[: len(alone)] + 1],
+            float(settings.head.noise),
         )
     # A pace may stay at either end while the person waits there.
-    margin = 3 * wiring.head.noise
+    margin = 3 * settings.head.noise
     begun = np.maximum.accumulate(values < margin)
     inside = (
         begun

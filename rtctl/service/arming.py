@@ -61,7 +61,7 @@ def refuse_injection_on_hardware(planned: Planned) -> None:
 
 def _require_every_limit(planned: Planned) -> None:
     measured, commanded = planned.limits.measured, planned.limits.commanded
-    endless, mechanism = planned.experiment.limits.endless_joints, planned.model.mechanism
+    endless, mechanism = planned.experiment.limits.endless_joints, planned.mechanism
     widths = [
         0.0 if name in endless else limit.upper - limit.lower
         for name, limit in zip(planned.names, measured, strict=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rtctl.control.plan import Plan, Stage, trial_span
-from rtctl.control.wiring import Source, Wiring
+from rtctl.control.settings import ControllerSettings, Source
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.figures import known_rms
 from rtctl.logbook.segment import Segment
@@ -57,7 +57,7 @@ def assess(index: int, command: int, file: str, segment: Segment | None, names: 
         reason = why_ended(ticks[-1], names)
     error = known_rms(motion["sample"]["readings"]["value"] - targets)
     opening = segment.opening
-    wiring = Wiring(**opening["wiring"])
+    settings = ControllerSettings(**opening["wiring"])
     metrics |= side_metrics(
         ticks,
         opening["signals"],
@@ -65,8 +65,8 @@ def assess(index: int, command: int, file: str, segment: Segment | None, names: 
         opening["limits"]["signals"],
         ticks["command"]["head"]["motion_time"],
     )
-    if finished and wiring.head.source != Source.TIME:
-        figures, misfit = align(wiring, Plan(**next(iter(segment.plans.values()))), ticks)
+    if finished and settings.head.source != Source.TIME:
+        figures, misfit = align(settings, Plan(**next(iter(segment.plans.values()))), ticks)
         error, reason, metrics = figures.pop("rms_error", error), reason or misfit, metrics | figures
     return Trial(index, command, file, reason is None, reason, error, metrics)
 

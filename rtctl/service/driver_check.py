@@ -8,7 +8,7 @@ from rtctl.service.arming import refuse_injection_on_hardware, require_fit_to_ar
 from rtctl.service.device_record import device_name, open_record
 from rtctl.service.driver_process import DriverProcess
 from rtctl.service.participation import plan_for_participant
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl_drivers.conformance.device import check_class
 from rtctl_drivers.conformance.findings import Finding, after_failure
 from rtctl_drivers.conformance.wire import check_host
@@ -26,7 +26,7 @@ def check_driver(experiment: str | Path, *, armed: bool = False) -> list[Finding
         if planned.experiment.touches_person or planned.experiment.participant:
             raise InputError("a driver is checked with nobody in the rig, so use an experiment without a person")
         refuse_injection_on_hardware(planned)
-        order = commission(planned, 0)
+        order = driver_config(planned, 0)
         kind, host = find_driver(order.settings["kind"]), DriverProcess(choose_placement(lockstep=False))
         try:
             findings = [] if kind is Remote else check_class(kind, order)

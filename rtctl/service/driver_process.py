@@ -11,10 +11,10 @@ import zmq
 
 from rtctl.plan.setup import Runnable
 from rtctl.service.child import Child
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl.service.sensors import feeds, start_sensor
 from rtctl_drivers import handshake
-from rtctl_drivers.driver import Commission, Description
+from rtctl_drivers.driver import Description, DriverConfig
 from rtctl_drivers.host import START_S
 from rtctl_drivers.realtime import Placement
 from rtctl_drivers.remote import REMOTE, Remote
@@ -42,11 +42,11 @@ class DriverProcess:
         self.address = Address(f"ipc://{self._folder}/driver")
         if setup.link is not None:
             self.address = Address(setup.link.endpoint, str(setup.link.keys) if setup.link.keys else None)
-        order = commission(planned, seed)
+        order = driver_config(planned, seed)
         if order.settings["kind"] == REMOTE:
             return self._reach(order)
         places = {"address": astuple(self.address), "placement": self._placement, "runtime_folder": self._folder}
-        self.child.tell(places | {"sensors": reporting, "commission": order.to_message()})
+        self.child.tell(places | {"sensors": reporting, "config": order.to_message()})
         self.begin_waiting()
         with open_socket(self.address, CONTROLLER, zmq.REQ) as socket:
             return handshake.ask_description(socket, self.check_start)
@@ -83,7 +83,7 @@ class DriverProcess:
         shutil.rmtree(self._folder, ignore_errors=True)
         return self.child.news.get("device_error") or None
 
-    def _reach(self, order: Commission) -> Description:
+    def _reach(self, order: DriverConfig) -> Description:
         Remote.preview(order)
         self.is_remote = True
         self.child.dismiss()

@@ -22,11 +22,11 @@ def serve_driver(path: Path, say: Callable[[str], None]) -> None:
     table = read_table(path)
     with about(path):
         settings, address = _read(table, path.parent)
-        commission = {"settings": settings, "folder": str(path.parent)}
+        config = {"settings": settings, "folder": str(path.parent)}
         while True:
             child = Child("driver", "rtctl_drivers")
             try:
-                child.tell({"address": astuple(address), "runtime_folder": "", "sensors": [], "commission": commission})
+                child.tell({"address": astuple(address), "runtime_folder": "", "sensors": [], "config": config})
                 _follow(child, f"{settings['kind']} at {address.endpoint}", say)
             finally:
                 child.end(STOP_S)

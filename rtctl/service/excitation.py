@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtctl.learn.belief import Belief
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.vetting import vet_command
 from rtctl.logbook.book import Logbook
 from rtctl.people import Visit
@@ -19,11 +19,11 @@ class Excitation(NamedTuple):
     kind: str
 
 
-def require_safe(excitation: Excitation, belief: Belief, book: Logbook, visit: Visit | None) -> None:
+def require_safe(excitation: Excitation, estimate: ModelEstimate, book: Logbook, visit: Visit | None) -> None:
     """The session trusts nobody who made one, so it checks again what it can without their models."""
-    vet_command(belief, excitation.table)
+    vet_command(estimate, excitation.table)
     step = np.abs(excitation.table - book.command(excitation.parent))
-    if (step > belief.planned.policy.max_step * (1 + 1e3 * ROUNDING)).any():
+    if (step > estimate.planned.trust_region.max_step * (1 + 1e3 * ROUNDING)).any():
         raise InputError(f"the excitation lies further from command {excitation.parent} than learning.max_step allows")
     if visit and (slot := visit.upcoming()) and not slot.learns:
         raise InputError(f"the protocol's next trial is for {slot.kind}, so it cannot carry an excitation")

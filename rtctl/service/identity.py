@@ -44,14 +44,14 @@ def input_files(planned: Planned) -> list[Path]:
 def bind_trials(planned: Planned) -> Binding:
     facts = {
         "names": planned.names,
-        "units": [channel.unit for channel in planned.model.mechanism.measured],
-        "command_units": [channel.unit for channel in planned.model.mechanism.commanded],
+        "units": [channel.unit for channel in planned.mechanism.measured],
+        "command_units": [channel.unit for channel in planned.mechanism.commanded],
         "driven": planned.model.driven,
         "cycle": planned.cycle.to_message(),
         "motion_steps": list(planned.source.steps),
         "reading_rules": READING_RULES,
     }
-    bounds, rows = Bounds(planned.limits, planned.policy), partial(_limit_rows, planned)
+    bounds, rows = Bounds(planned.limits, planned.trust_region), partial(_limit_rows, planned)
     return Binding(planned.path, identity(planned), bounds, rows, input_files(planned), facts, planned.baseline)
 
 
@@ -91,7 +91,7 @@ def _changed_reference_keys(book: Logbook, planned: Planned) -> list[str]:
 
 
 def _limit_rows(planned: Planned, bounds: Bounds) -> LimitRows:
-    (limits, policy), joints, drives = bounds, planned.names, planned.model.mechanism.driven_names
+    (limits, trust_region), joints, drives = bounds, planned.names, planned.driven_names
     measured, commanded = limits.measured, limits.commanded
     scale = planned.actuation.step_scale(limits)
     return [
@@ -110,8 +110,8 @@ def _limit_rows(planned: Planned, bounds: Bounds) -> LimitRows:
             1,
             (commanded["heat"] / np.abs(scale**2 - np.minimum(commanded["continuous"], 1e100) ** 2)).round(9),
         ),
-        ("learning.max_step", drives, 1, (policy.max_step / scale).round(12)),
-        ("learning.max_drift", drives, 1, (policy.max_drift / scale).round(12)),
+        ("learning.max_step", drives, 1, (trust_region.max_step / scale).round(12)),
+        ("learning.max_drift", drives, 1, (trust_region.max_drift / scale).round(12)),
         ("limits.watchdog_s", [""], 1, [limits.rig.watchdog]),
         ("limits.workspace", "xyz", -1, limits.rig.box_lower.tolist()),
         ("limits.workspace", "xyz", 1, limits.rig.box_upper.tolist()),

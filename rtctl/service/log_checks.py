@@ -40,7 +40,7 @@ def why_invalid(planned: Planned, columns: Columns) -> tuple[str | None, Fault]:
 
 def _dead_sensors(planned: Planned, columns: Columns) -> Iterator[Finding]:
     times, motion, patience = columns["time_s"], planned.cycle.motion, float(planned.limits.rig.watchdog)
-    units = np.array([joint.unit for joint in planned.model.mechanism.measured])
+    units = np.array([joint.unit for joint in planned.mechanism.measured])
     travels, negligible = np.ptp(motion.positions, axis=0), np.zeros(len(units))
     for joint, name in enumerate(planned.names):
         alike = units == units[joint]
@@ -91,7 +91,7 @@ def _excess_efforts(planned: Planned, columns: Columns) -> Iterator[Finding]:
 def _oscillation(planned: Planned, columns: Columns) -> Iterator[Finding]:
     """The drive's feedback is its effort less the feedforward. Velocity is filtered as the loop filters it."""
     limits, motion, step = planned.limits, planned.cycle.motion, planned.cycle.step
-    played = _on_grid(planned, columns, "feedforward", planned.model.mechanism.driven_names)
+    played = _on_grid(planned, columns, "feedforward", planned.driven_names)
     efforts, positions = np.zeros(played.shape, EFFORT), _on_grid(planned, columns, "position", planned.names)
     efforts["feedforward"], efforts["feedback"] = played, _delivered(planned, columns) - played
     estimates, targets = np.zeros(positions.shape, ESTIMATE), np.zeros(positions.shape, TARGET)
@@ -129,13 +129,13 @@ def _described(planned: Planned, tick: int, fault: Record) -> Iterator[Finding]:
 
 def _efforts(planned: Planned, columns: Columns) -> list[tuple[int, str, str]]:
     """Each motor's number and name, and which kind of effort the log has for it. Position mode has none."""
-    names = enumerate(planned.model.mechanism.driven_names)
+    names = enumerate(planned.driven_names)
     return [(motor, name, kind) for motor, name in names for kind in SLACK if f"{name}.{kind}" in columns]
 
 
 def _delivered(planned: Planned, columns: Columns) -> Matrix:
     """In position mode that is the command itself."""
-    efforts = _on_grid(planned, columns, "feedforward", planned.model.mechanism.driven_names)
+    efforts = _on_grid(planned, columns, "feedforward", planned.driven_names)
     for motor, name, kind in _efforts(planned, columns):
         efforts[:, [motor]] = _on_grid(planned, columns, kind, [name])
     return efforts

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 
-from rtctl.learn.lesson import Lesson
+from rtctl.learn.update import Update
 from rtctl.logbook.entries import Trial
 from rtctl_drivers.driver import Description
 from rtctl_safety.errors import InputError
@@ -34,5 +34,5 @@ class Operator:
     def outcome(self, trial: Trial, count: int) -> Sequence[float] | None:
         return self._measure_outcome(trial) if self._measure_outcome else None
 
-    def approves(self, trial: Trial, lesson: Lesson) -> bool:
-        return self.agrees(f"Apply this update? {lesson.summary}")
+    def approves(self, trial: Trial, update: Update) -> bool:
+        return self.agrees(f"Apply this update? {update.summary}")

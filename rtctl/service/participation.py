@@ -13,7 +13,7 @@ from rtctl.control.plan import SETTLE_S, trial_span
 from rtctl.logbook.book import Logbook
 from rtctl.people import Visit, own_ranges, require_protections
 from rtctl.plan.homing import SLOWED
-from rtctl.plan.planner import Planned, believed_model, plan_experiment
+from rtctl.plan.planner import Planned, nominal_model, plan_experiment
 from rtctl_safety.compiled import Records
 from rtctl_safety.errors import InputError, about
 
@@ -37,7 +37,7 @@ def plan_for_participant(path: Path, experiment: Experiment) -> Planned:
         _require_discrete_blocks(experiment)
     if (person := experiment.participant) is None:
         return plan_experiment(path, experiment)
-    mechanism = believed_model(experiment).mechanism
+    mechanism = nominal_model(experiment).mechanism
     measured, driven = mechanism.names, mechanism.driven_names
     joints_of = {"position": measured, "velocity": measured, "torque": driven, "torque_rate": driven}
     with about(path):

@@ -31,7 +31,7 @@ def first_move(planned: Planned, tick: Record, table: Matrix) -> Plan:
 
 
 def _move_from(planned: Planned, pose: Vector, table: Matrix) -> Plan:
-    if not planned.returns:
+    if not planned.is_fully_actuated:
         return homing.coast(planned)
     with about("on the straight way from where the rig stands to the start"):
         return homing.move_to(planned, pose, planned.start, table[-1] - planned.nominal[-1])
@@ -61,9 +61,9 @@ class Pilot:
             steps.judge_gravity(ticks)  # where it stood, it may have been resting on something
         else:
             ticks = self._play(Event.ARM, move)
-        if self._planned.returns:
+        if self._planned.is_fully_actuated:
             self._settle(move, ticks)
-        self._at_start = self._planned.returns
+        self._at_start = self._planned.is_fully_actuated
 
     def commission(self, table: Matrix) -> dict[str, Any]:
         move = first_move(self._planned, self._live.last, table)
@@ -87,13 +87,13 @@ class Pilot:
     def run_trial(self, index: int, command: int, table: Matrix) -> Records:
         """A fault or a stop raises nothing here, as the trial must be filed first."""
         plan = self._planned.cycle.plan(table, self._planned.limits, index, self._turns)
-        self._at_start = self._planned.returns
+        self._at_start = self._planned.is_fully_actuated
         return self._live.perform(Event.RUN, plan, command)
 
     def park(self) -> None:
         goal = homing.park_pose(self._planned)
         if goal is not None and self._live.mode == Mode.HOLDING:
-            if not self._planned.returns:
+            if not self._planned.is_fully_actuated:
                 self._come_to_rest()
             held = self._live.last["command"]["targets"]["value"]
             self._at_start = False
@@ -101,7 +101,7 @@ class Pilot:
 
     def _pose_of(self, move: Plan) -> Vector:
         """Where it begins. A coast begins anywhere."""
-        first = move.targets[0] if self._planned.returns else self._live.last["sample"]["readings"]
+        first = move.targets[0] if self._planned.is_fully_actuated else self._live.last["sample"]["readings"]
         return first["value"].copy()
 
     def _play(self, event: Event, plan: Plan) -> Records:

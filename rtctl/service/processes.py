@@ -51,14 +51,20 @@ class ProcessRig:
 
     def start(self, planned: Runnable) -> list[str]:
         setup = planned.setup
-        limits, wiring = setup.limits, setup.wiring
+        limits, settings = setup.limits, setup.controller_settings
         self._host.await_sensors()
         with open_socket(self._host.address, CONTROLLER, zmq.REQ) as socket:
             handshake.configure(socket, limits, self._lockstep, self._check_start)
         rows = max(MOVE_ROWS, setup.plan_rows), max(MOVE_GAIN_ROWS, setup.gain_rows)
         ring = min(round(RING_S / limits.rig.period), MAX_RING_ROWS)
         sizes = Sizes(
-            len(limits.measured), len(limits.commanded), *rows, ring, len(limits.signals), wiring.states, wiring.legs
+            len(limits.measured),
+            len(limits.commanded),
+            *rows,
+            ring,
+            len(limits.signals),
+            settings.states,
+            settings.legs,
         )
         self._arena = Arena(sizes, self._memory)
         self.loop.tell(
@@ -66,7 +72,7 @@ class ProcessRig:
                 "arena": self._memory,
                 "sizes": sizes,
                 "limits": limits._asdict(),
-                "wiring": wiring._asdict(),
+                "settings": settings._asdict(),
                 "address": astuple(self._host.address.for_frames()),
                 "placement": self._placement,
                 "lockstep": self._lockstep,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtctl.control.controller import Workbench
+from rtctl.control.controller import ControllerState
 from rtctl.control.plan import Plan, new_plan
 from rtctl.control.rerun import rerun
 from rtctl.logbook.folder import BETWEEN, TRIALS
@@ -32,8 +32,8 @@ class _IdleTicks(NamedTuple):
 
 
 def compile_recorder() -> None:
-    bench = Workbench(blank_limits(1, 1))
-    rerun(bench, new_plan(1, 1, 2, 2), np.zeros(0, bench.layout))
+    state = ControllerState(blank_limits(1, 1))
+    rerun(state, new_plan(1, 1, 2, 2), np.zeros(0, state.layout))
 
 
 class Recorder:
@@ -44,12 +44,12 @@ class Recorder:
     """
 
     def __init__(self, folder: Path, setup: Setup, opening: dict[str, Any]) -> None:
-        limits, wiring = setup.limits, setup.wiring
+        limits, settings = setup.limits, setup.controller_settings
         sides = {"signals": list(setup.signal_names), "outputs": list(setup.wanted.outputs)}
         joints = {"names": [channel.name for channel in setup.wanted.measured]}
-        self._opening = opening | sides | joints | {"limits": limits._asdict(), "wiring": wiring._asdict()}
-        self.folder, self._mirror = folder, Workbench(limits, wiring)
-        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states)
+        self._opening = opening | sides | joints | {"limits": limits._asdict(), "wiring": settings._asdict()}
+        self.folder, self._mirror = folder, ControllerState(limits, settings)
+        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2, settings.states)
         self._file: SegmentWriter | None = None
         self._idle: deque[_IdleTicks] = deque()  # not on the disk, unless an incident follows
         self._last: Records = np.zeros(0, self._mirror.layout)
@@ -117,7 +117,7 @@ class Recorder:
     ) -> SegmentWriter:
         opening = self._opening | {"trial": trial, "command": command, "memory": memory}
         file = SegmentWriter(self.folder / name, self._mirror.layout, opening)
-        if self._mirror.controller.wiring.legs:
+        if self._mirror.controller.settings.legs:
             file.add_plan(plan._asdict())  # it is still playing
         return file
 

@@ -8,7 +8,7 @@ from rtctl.control.plan import Plan
 from rtctl.plan.setup import Runnable
 from rtctl.simulation.driver_runner import DriverRunner
 from rtctl.simulation.runner import Runner
-from rtctl_drivers.driver import Commission, Description
+from rtctl_drivers.driver import Description, DriverConfig
 from rtctl_drivers.host import Report
 from rtctl_drivers.registry import anchor, find_driver, is_users_own
 from rtctl_drivers.remote import REMOTE
@@ -39,7 +39,7 @@ class Rig(Protocol):
         """Leaves the rig stopped. Returns what the device said if it failed."""
 
 
-def commission(planned: Runnable, seed: int) -> Commission:
+def driver_config(planned: Runnable, seed: int) -> DriverConfig:
     setup = planned.setup
     if not 0 <= seed < 2**63:
         raise InputError(f"the seed should be a whole number from 0, not {seed}")
@@ -51,14 +51,14 @@ def commission(planned: Runnable, seed: int) -> Commission:
         raise InputError("sensors report to the driver's process, so [[sensors]] cannot go with a remote driver")
     watchdog = float(setup.limits.rig.watchdog)
     settings = setup.driver | {"kind": anchor(setup.driver["kind"], setup.folder)}
-    return Commission(settings, str(setup.folder), setup.wanted, setup.first_pose, watchdog, seed)
+    return DriverConfig(settings, str(setup.folder), setup.wanted, setup.first_pose, watchdog, seed)
 
 
 def preview(planned: Runnable) -> Description | None:
     """Checks the driver's settings, and describes the device if that can be done without opening it."""
     if planned.setup.driver is None:
         return None
-    order = commission(planned, 0)
+    order = driver_config(planned, 0)
     return find_driver(order.settings["kind"]).preview(order)
 
 
@@ -71,7 +71,7 @@ class InProcessRig:
         self._closing, self._report = ExitStack(), Report()
 
     def connect(self, planned: Runnable, seed: int) -> Description:
-        order = commission(planned, seed)
+        order = driver_config(planned, seed)
         kind = order.settings["kind"]
         self._is_compiled = kind in SIMULATORS
         if self._is_compiled or (is_users_own(kind) and ((seen := preview(planned)) is None or seen.simulated)):
@@ -87,10 +87,10 @@ class InProcessRig:
         self._runner: Runner | DriverRunner
         self._advance: Callable[[int], Records]
         if self._is_compiled:
-            self._runner = Runner(setup.limits, self._simulator, limp, setup.wiring)
+            self._runner = Runner(setup.limits, self._simulator, limp, setup.controller_settings)
             self._advance = self._runner.run
         else:
-            self._runner = DriverRunner(setup.limits, self._simulator, setup.wiring, self._report)
+            self._runner = DriverRunner(setup.limits, self._simulator, setup.controller_settings, self._report)
             self._advance = self._runner.advance
         self._orders: list[tuple[Event, Plan | None]] = []
         return []

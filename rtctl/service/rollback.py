@@ -6,7 +6,7 @@ from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision
 from rtctl.service.filing import file_away, unfiled
 from rtctl_safety.errors import RunError
-from rtctl_safety.gate import Gate, Policy
+from rtctl_safety.gate import Gate, TrustRegion
 from rtctl_safety.limits import Limits
 
 BY_THE_OPERATOR = "asked for by the operator"
@@ -37,8 +37,8 @@ def restore(book: Logbook, to: int | None, as_baseline: bool = False) -> Decisio
     baseline = book.latest().baseline
     command = baseline if to is None else to
     table, cycle = book.command(command), book.fact("cycle")
-    limits, policy = Limits(**book.fact("limits")), Policy(**book.fact("policy"))
-    gate = Gate(limits, policy, book.command(baseline), cycle["motion"][0], book.fact("names"), -cycle["motion_start"])
+    limits, region = Limits(**book.fact("limits")), TrustRegion(**book.fact("policy"))
+    gate = Gate(limits, region, book.command(baseline), cycle["motion"][0], book.fact("names"), -cycle["motion_start"])
     if reason := gate.check_table(table):
         raise RunError(f"command {command} cannot be restored: {reason}")
     # Naming the last trial keeps a later run from learning from it, which would undo this.

@@ -257,7 +257,7 @@ class Session:
             operator.activity = "learning"
             self._note_question(trial.index)
             outcome = operator.outcome(trial, self.task.outcome_size)
-            self.learn(outcome, lambda lesson: not self._asks_about(trial) or operator.approves(trial, lesson))
+            self.learn(outcome, lambda update: not self._asks_about(trial) or operator.approves(trial, update))
 
     def _asks_about(self, trial: Trial) -> bool:
         return self.must_ask or self.ask_first or self.is_owed_an_answer(trial)

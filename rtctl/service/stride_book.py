@@ -37,14 +37,14 @@ class StrideBook:
         """The trial, its update and the learner's state are written together or not at all."""
         book, active = self.book, self.active
         trial = assess_stride(self._gait, stride, book.next_trial(), ending, more | {"learns": learns})
-        lesson = self._learners[stride.leg].learn(stride, self.table, active) if trial.valid and learns else None
+        update = self._learners[stride.leg].learn(stride, self.table, active) if trial.valid and learns else None
         with book.transaction():
             book.add_trial(trial)
             if not trial.valid:
                 return trial, None
-            if lesson and lesson.table is not None:
-                active = book.add_command(lesson.table, active, f"learned from trial {trial.index}")
-            verdict = (lesson.kind, lesson.reasons, lesson.figures) if lesson else ("kept", (), {})
+            if update and update.table is not None:
+                active = book.add_command(update.table, active, f"learned from trial {trial.index}")
+            verdict = (update.kind, update.reasons, update.figures) if update else ("kept", (), {})
             decision = Decision(verdict[0], trial.index, active, book.latest().baseline, *verdict[1:])
             book.add_decision(decision)
             book.set_facts(learner={"expected": active, "legs": [asdict(one.memory) for one in self._learners]})

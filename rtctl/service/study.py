@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from rtctl.config.experiment import load_experiment
-from rtctl.learn.belief import Belief
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.learner import Learner
-from rtctl.learn.lesson import Lesson
 from rtctl.learn.modeller import Stored
 from rtctl.learn.observation import Observation, observe_ticks
+from rtctl.learn.update import Update
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.logbook.imported import is_imported
@@ -27,7 +27,7 @@ from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError, RunError, about
 from rtctl_safety.faults import Fault
 
-Approval = Callable[[Lesson], bool]
+Approval = Callable[[Update], bool]
 MOTION_FAULTS = (
     Fault.HEAT,
     Fault.TRACKING,
@@ -58,7 +58,9 @@ class Study(BaseStudy):
             planned, self._tightenings = identity.resume(book, planned)
         elif warm_start is not None:
             fit = borrow_model(warm_start, planned)
-            planned = replace(planned, baseline=Belief(planned, from_parameters(fit, planned.model)).first_command())
+            planned = replace(
+                planned, baseline=ModelEstimate(planned, from_parameters(fit, planned.model)).first_command()
+            )
         self.planned, self._borrowed = planned, fit
         with about(self._path):
             self.learner = Learner(planned, book.fact("learner") if book else None, fit)
@@ -85,17 +87,17 @@ class Study(BaseStudy):
     ) -> Decision:
         """The command, the decision and the learner's state are written together or not at all."""
         book = self._writable()
-        lesson = self.learner.learn(trial.index, trial.command, book.command, seen, outcome)
-        kind, active = lesson.kind, trial.command if lesson.rollback_to is None else lesson.rollback_to
-        declined = lesson.table is not None and approve is not None and not approve(lesson)
+        update = self.learner.learn(trial.index, trial.command, book.command, seen, outcome)
+        kind, active = update.kind, trial.command if update.rollback_to is None else update.rollback_to
+        declined = update.table is not None and approve is not None and not approve(update)
         with book.transaction():
             if declined:
                 kind = "declined"
-            elif lesson.table is not None:
-                active = book.add_command(lesson.table, trial.command, f"learned from trial {trial.index}")
-            self._store_model(book, lesson.model, trial.index)
-            figures = lesson.figures | ({} if outcome is None else {"outcome": [float(part) for part in outcome]})
-            decision = Decision(kind, trial.index, active, book.latest().baseline, lesson.reasons, figures)
+            elif update.table is not None:
+                active = book.add_command(update.table, trial.command, f"learned from trial {trial.index}")
+            self._store_model(book, update.model, trial.index)
+            figures = update.figures | ({} if outcome is None else {"outcome": [float(part) for part in outcome]})
+            decision = Decision(kind, trial.index, active, book.latest().baseline, update.reasons, figures)
             book.add_decision(decision)
             self.learner.expect(active, declined)
             book.set_facts(learner=self.learner.state())

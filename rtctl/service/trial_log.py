@@ -15,6 +15,7 @@ from rtctl.logbook.entries import Trial
 from rtctl.logbook.imported import Columns, is_imported, read_imported
 from rtctl.motion import Recording, read_recording
 from rtctl.motion.units import RAD_OR_M, TO_SI, UNKNOWN
+from rtctl.plan.actuation import ACTUATIONS
 from rtctl.plan.homing import whole_turns
 from rtctl.plan.planner import Planned
 from rtctl_drivers.driver import Channel
@@ -33,7 +34,7 @@ _FORCE_OF = {"rad": "N m", "m": "N"}
 
 def read_log(planned: Planned, table: Matrix, path: Path, start_s: float | None, **options: Any) -> Columns:
     """With the names of an export. `start_s` is the log's time at the command's first row."""
-    recording, cycle, mechanism = read_recording(path, **options), planned.cycle, planned.model.mechanism
+    recording, cycle, mechanism = read_recording(path, **options), planned.cycle, planned.mechanism
     positions = np.column_stack([_values(recording, f"{j.name}.position", j.unit) for j in mechanism.measured])
     efforts = _efforts(planned, recording)
     rows = _whole_rows(recording, np.column_stack([positions, *efforts.values()]))
@@ -51,7 +52,7 @@ def read_log(planned: Planned, table: Matrix, path: Path, start_s: float | None,
     played = resample(cycle.times, table, times)
     for index, name in enumerate(mechanism.driven_names):
         columns[f"{name}.feedforward"] = played[:, index]
-        _require_played(recording, rows, name, played[:, index], OTHER_COMMAND * planned.policy.max_step[index])
+        _require_played(recording, rows, name, played[:, index], OTHER_COMMAND * planned.trust_region.max_step[index])
     return columns | {name: values[rows] for name, values in efforts.items()}
 
 
@@ -70,7 +71,7 @@ def _observe(planned: Planned, book: Logbook, trial: Trial) -> tuple[Observation
     table, columns = book.command(trial.command), read_imported(book.folder, book.file(trial.file))
     efforts = [
         next(columns[key] for kind in ("command", "torque", "feedforward") if (key := f"{name}.{kind}") in columns)
-        for name in planned.model.mechanism.driven_names
+        for name in planned.driven_names
     ]
     times = columns["time_s"] + planned.cycle.motion_start
     seen = observe_log(planned, table, times, errors_of(planned, columns), np.column_stack(efforts))
@@ -91,7 +92,7 @@ def _values(recording: Recording, name: str, unit: str) -> Vector:
 def _efforts(planned: Planned, recording: Recording) -> Columns:
     """In position mode the command is the table itself."""
     found = {}
-    for drive in () if planned.actuation.is_servoed else planned.model.mechanism.commanded:
+    for drive in () if planned.actuation.is_servoed else planned.mechanism.commanded:
         names = [f"{drive.name}.{kind}{unit}" for kind in ("command", "torque") for unit in ("", f" ({drive.unit})")]
         if (name := next((name for name in names if name in recording), None)) is None:
             raise InputError(f"{recording.path}: it needs a column of numbers named {names[0]!r} or {names[2]!r}")
@@ -171,7 +172,7 @@ def measurements(recording: Recording, mechanism: Mechanism, aliases: dict[str, 
     )
     sensed = {name: find(name, ".torque", ".effort") for name in mechanism.names}
     measured = any(sensed[name] for name in mechanism.driven_names)
-    are_forces = mechanism.commanded[0].kind == "torque" or all(sensed[name] for name in mechanism.driven_names)
+    are_forces = not ACTUATIONS[mechanism.mode].is_servoed or all(sensed[name] for name in mechanism.driven_names)
     efforts = []
     for joint in mechanism.measured if are_forces else mechanism.commanded:
         title = (sensed[joint.name] if are_forces else None) or find(joint.name, ".command")

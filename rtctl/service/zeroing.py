@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rtctl.config.experiment import load_experiment
 from rtctl.service.participation import plan_for_participant
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl_drivers.registry import find_driver
 from rtctl_drivers.section import per_joint
 from rtctl_safety.errors import InputError, about
@@ -17,7 +17,7 @@ def find_zeros(experiment: str | Path, pose: Mapping[str, float] | None = None) 
     path = Path(experiment)
     planned = plan_for_participant(path, load_experiment(path))
     with about(path):
-        order = commission(planned, 0)
+        order = driver_config(planned, 0)
         find = getattr(find_driver(order.settings["kind"]), "find_zeros", None)
         if find is None:
             raise InputError(f"the driver {order.settings['kind']} cannot find its zeros")

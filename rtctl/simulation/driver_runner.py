@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.control.controller import Workbench, as_words
+from rtctl.control.controller import ControllerState, as_words
 from rtctl.control.plan import Plan, new_plan
-from rtctl.control.wiring import Wiring
+from rtctl.control.settings import ControllerSettings
 from rtctl.simulation.runner import answer, has_work
 from rtctl_drivers.driver import Driver
 from rtctl_drivers.host import Host, Report
@@ -21,19 +21,19 @@ from rtctl_safety.modes import Event
 class DriverRunner(Host):
     """Like `Runner`, for a driver whose physics is not compiled into it."""
 
-    def __init__(self, limits: Limits, driver: Driver, wiring: Wiring, report: Report) -> None:
+    def __init__(self, limits: Limits, driver: Driver, settings: ControllerSettings, report: Report) -> None:
         super().__init__(driver, limits, lockstep=True, quitting=bool, report=report)
-        self._bench, self._tick = Workbench(limits, wiring), 0
-        self._controller, self._row = pin(self._bench.controller), self._bench.row
-        self._plan = pin(new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states))
+        self._loop_state, self._tick = ControllerState(limits, settings), 0
+        self._controller, self._row = pin(self._loop_state.controller), self._loop_state.row
+        self._plan = pin(new_plan(len(limits.measured), len(limits.commanded), 2, 2, settings.states))
 
     def order(self, event: Event, plan: Plan | None = None) -> None:
         self._plan = pin(plan) if plan else self._plan
-        self._bench.controller.order.event = event
+        self._loop_state.controller.order.event = event
 
     def advance(self, most: int) -> Records:
         """For `most` ticks, or until the controller waits for an order."""
-        ticks = np.empty(most, self._bench.layout)
+        ticks = np.empty(most, self._loop_state.layout)
         no_wire: Any = None
         self._out, self._count = as_words(ticks), 0
         self._keep_time(no_wire, no_wire, no_wire)

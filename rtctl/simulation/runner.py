@@ -4,11 +4,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from rtctl.control.controller import Controller, Row, Workbench, as_words, store
+from rtctl.control.controller import Controller, ControllerState, Row, as_words, store
 from rtctl.control.plan import Plan, look_up, new_plan
+from rtctl.control.settings import ControllerSettings
 from rtctl.control.tick import is_waiting, tick
 from rtctl.control.watching import watch_feedback
-from rtctl.control.wiring import Wiring
 from rtctl.simulation import devices
 from rtctl_drivers.frames import Drive, Frame, Words, copy_into
 from rtctl_drivers.sim import physics
@@ -29,16 +29,18 @@ class Simulated(Protocol):
 
 
 class Runner:
-    def __init__(self, limits: Limits, simulated: Simulated, limp: bool = False, wiring: Wiring | None = None) -> None:
+    def __init__(
+        self, limits: Limits, simulated: Simulated, limp: bool = False, settings: ControllerSettings | None = None
+    ) -> None:
         self._host, self._sample, inbox = new_supervisor(limits, limp)
         self._simulated = simulated  # it owns the memory that the plant points into
         simulated.attach(self._sample, inbox)
-        self._bench, self._clock = Workbench(limits, wiring), blank(CLOCK)
-        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2, wiring.states if wiring else 0)
+        self._loop_state, self._clock = ControllerState(limits, settings), blank(CLOCK)
+        self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2, settings.states if settings else 0)
 
     def order(self, event: Event, plan: Plan | None = None) -> None:
         self._plan = plan or self._plan
-        self._bench.controller.order.event = event
+        self._loop_state.controller.order.event = event
 
     def hold(self, plan: Plan, command: Vector) -> None:
         """Skip arming: begin as if the rig had long been held at the plan's first row by `command`.
@@ -46,7 +48,7 @@ class Runner:
         This is for a rehearsal, which is judged afterwards, so oscillation does not stop it.
         """
         self._clock.rehearsing = 1
-        controller, host, body = self._bench.controller, self._host, self._simulated.plant.body
+        controller, host, body = self._loop_state.controller, self._host, self._simulated.plant.body
         look_up(plan, 0.0, 1.0, controller.setpoint)
         controller.memory.mode, host.head.drive, host.head.released = Mode.HOLDING, Drive.DRIVING, 1
         host.accepted.targets[:] = controller.setpoint.targets
@@ -61,9 +63,9 @@ class Runner:
     def run(self, most: int, linger: bool = False) -> Records:
         """For `most` ticks or, unless it is to `linger`, until the controller waits for an order."""
         self._clock.linger = linger
-        ticks, bench = np.empty(most, self._bench.layout), self._bench
+        ticks, state = np.empty(most, self._loop_state.layout), self._loop_state
         sides = self._host, self._sample.words, self._simulated.plant
-        return ticks[: _run(bench.controller, bench.row, self._plan, *sides, self._clock, as_words(ticks))]
+        return ticks[: _run(state.controller, state.row, self._plan, *sides, self._clock, as_words(ticks))]
 
 
 @kernel

@@ -28,7 +28,7 @@ ROUNDING = 1e-9  # of a command's range: `parent + step - parent` is not exactly
 WORSENING = 2.0  # an update that some model predicts to multiply the error by this is too bold
 
 
-class Policy(NamedTuple):
+class TrustRegion(NamedTuple):
     """How far learning may go, by command."""
 
     max_step: Vector  # from the parent, at any tick
@@ -65,7 +65,7 @@ class Verdict:
 @dataclass(frozen=True)
 class Gate:
     limits: Limits
-    policy: Policy
+    trust_region: TrustRegion
     baseline: Matrix
     reference: Matrix  # ticks by measured channels
     names: Sequence[str]  # of the measured channels
@@ -74,7 +74,7 @@ class Gate:
 
     def room(self) -> Bounds:
         """The limits less the feedback's reserve. Where the baseline itself needs some of that, it may."""
-        limit, keep = self.limits.commanded, 1.0 - self.policy.reserve
+        limit, keep = self.limits.commanded, 1.0 - self.trust_region.reserve
         period = self.limits.rig.period
         baseline = np.clip(self.baseline, limit["lower"], limit["upper"])
         change = np.clip(np.diff(self.baseline, axis=0), -limit["fall"] * period, limit["rise"] * period)
@@ -87,10 +87,14 @@ class Gate:
 
     def bounds(self, parent: Matrix) -> Bounds:
         """Everything that `judge` asks of the table itself, for a learner to solve within."""
-        room, policy = self.room(), self.policy
+        room, trust_region = self.room(), self.trust_region
         return room._replace(
-            lower=np.maximum(room.lower, np.maximum(parent - policy.max_step, self.baseline - policy.max_drift)),
-            upper=np.minimum(room.upper, np.minimum(parent + policy.max_step, self.baseline + policy.max_drift)),
+            lower=np.maximum(
+                room.lower, np.maximum(parent - trust_region.max_step, self.baseline - trust_region.max_drift)
+            ),
+            upper=np.minimum(
+                room.upper, np.minimum(parent + trust_region.max_step, self.baseline + trust_region.max_drift)
+            ),
         )
 
     def judge(
@@ -111,7 +115,7 @@ class Gate:
         for scale in SHRINKS:
             table = candidate if scale == 1.0 else parent + scale * (candidate - parent)
             reason = (
-                self._beyond(table - parent, -self.policy.max_step, self.policy.max_step, "step")
+                self._beyond(table - parent, -self.trust_region.max_step, self.trust_region.max_step, "step")
                 or self.check_table(table)
                 or self.check_rehearsals(rehearse(table), aim, WORSENING * rms(measured - aim))
             )
@@ -122,7 +126,7 @@ class Gate:
 
     def check_table(self, table: Matrix) -> str | None:
         """Why `table` may not run under these limits. The trust region does not bind a rollback."""
-        room, drift = self.room(), self.policy.max_drift
+        room, drift = self.room(), self.trust_region.max_drift
         return (
             self._malformed(table)
             or self._beyond(table, room.lower, room.upper, "feedforward")
@@ -152,7 +156,7 @@ class Gate:
 
     def _beyond(self, values: Matrix, lower: Matrix, upper: Matrix, what: str) -> str | None:
         limit = self.limits.commanded
-        span = np.minimum(limit["upper"] - limit["lower"], self.policy.max_drift)
+        span = np.minimum(limit["upper"] - limit["lower"], self.trust_region.max_drift)
         slack = ROUNDING * np.nan_to_num(span, posinf=0.0)  # an endless range must not excuse everything
         outside = ~((values >= lower - slack) & (values <= upper + slack))
         if not outside.any():

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rtctl.control.controller import Workbench, as_words, store
+from rtctl.control.controller import ControllerState, as_words, store
 from rtctl.control.plan import new_plan
 from rtctl.control.tick import is_waiting, tick
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl_drivers.frames import Frame, sample_layout
 from rtctl_drivers.host import Host, Report
 from rtctl_drivers.registry import find_driver
@@ -21,7 +21,7 @@ class Bench:
     def __init__(self, planned, emulator):
         self.planned, self.emulator, self.now = planned, emulator, emulator.clock()
         emulator.clock = lambda: self.now
-        order = commission(planned, 0)
+        order = driver_config(planned, 0)
         self.driver = find_driver(order.settings["kind"])(order)
         self.driver.patience = PATIENT_S
         self.sample = Frame(sample_layout(len(order.wanted.measured), len(order.wanted.commanded))).sample()
@@ -64,7 +64,7 @@ class SteppedRig:
     def start(self, planned):
         limits, self.report, self._orders, self._ticks = planned.limits, Report(), [], 0
         self._host = Host(self.bench.driver, limits, False, bool, self.report)
-        self._loop = Workbench(limits, planned.setup.wiring)
+        self._loop = ControllerState(limits, planned.setup.controller_settings)
         self._plan = new_plan(len(limits.measured), len(limits.commanded), 2, 2, 0)
         return []
 

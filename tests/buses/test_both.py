@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import rtctl
 from rtctl import InputError
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl_drivers.conformance.device import check_class
 from rtctl_drivers.devices.bus_joints import BusJoint, Encoder
 from rtctl_drivers.registry import find_driver
@@ -39,7 +39,7 @@ def test_the_examples_pass_the_check_without_their_hardware(example):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_the_class_conforms(emulated, example):
     experiment, emulator = emulated(example, {"rate_hz": 100, "limits.watchdog_s": 0.09})
-    order = commission(plan(experiment), 0)
+    order = driver_config(plan(experiment), 0)
     findings = check_class(find_driver(order.settings["kind"]), order)
     assert {finding.result for finding in findings} == {"passed"}, findings
     assert not any(actuator.enabled for actuator in emulator.actuators.values())

@@ -12,7 +12,7 @@ import rustypot
 import rtctl
 from rtctl import InputError, RunError
 from rtctl.cli import main
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl_drivers.conformance.device import check_class
 from rtctl_drivers.devices.feetech.driver import Feetech
 from tests.buses.test_runs import at_speed, strike
@@ -68,7 +68,7 @@ def test_an_independent_client_reads_what_the_driver_wrote(bench):
 
 def test_the_class_conforms_and_writes_nothing(emulated):
     experiment, arm = emulated(keys={"rate_hz": 50, "limits.watchdog_s": 0.2})
-    findings = check_class(Feetech, commission(plan(experiment), 0))
+    findings = check_class(Feetech, driver_config(plan(experiment), 0))
     assert {finding.result for finding in findings} == {"passed"}, findings
     assert arm.writes == 0
 
@@ -189,7 +189,7 @@ def test_bad_settings_are_refused_by_name_without_the_arm(tmp_path, keys, motor,
     motors["gripper"] = motors["gripper"] | motor if isinstance(motor, dict) else motor
     file.write_text(json.dumps(motors), "utf-16")
     with pytest.raises(InputError, match=words):
-        Feetech.preview(commission(plan(path), 0))
+        Feetech.preview(driver_config(plan(path), 0))
 
 
 def test_the_zeros_are_found_from_a_known_pose_however_wrong_they_were(emulated, capsys):

@@ -116,7 +116,7 @@ def test_a_law_that_does_harm_is_rolled_back_and_noise_is_not():
     def campaign(count, **learning):
         walker = Walker(ankle_gait(learning=learning), 0)
         pairs = [pair for _, pair in zip(range(count), walker.strides(), strict=False)]
-        return [walker.error(stride) for stride, _ in pairs], [lesson.kind for _, lesson in pairs]
+        return [walker.error(stride) for stride, _ in pairs], [update.kind for _, update in pairs]
 
     errors, kinds = campaign(150, lead_s=0.1, bandwidth_hz=15, shrink=False)
     assert "rollback" in kinds

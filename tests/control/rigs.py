@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rtctl.control.controller import Workbench
+from rtctl.control.controller import ControllerState
 from rtctl.control.plan import new_plan
 from rtctl.control.rerun import rerun
 from rtctl_drivers.frames import Drive
@@ -35,7 +35,7 @@ class Loop:
     """Its rig is wherever the last tick aimed, plus `error`, and reports the last command as applied."""
 
     def __init__(self, limits=None, settings=None):
-        self.state = Workbench(limits or leg(), settings)
+        self.state = ControllerState(limits or leg(), settings)
         self.last = np.zeros(1, self.state.layout)[0]
 
     def tick(self, plan, event=Event.NONE, *, error=0.0, rate=0.0, elapsed=PERIOD, drive=Drive.DRIVING):

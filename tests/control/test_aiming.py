@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rtctl.control.plan import Stage
-from rtctl.control.wiring import PULSE, timed_wiring
+from rtctl.control.settings import PULSE, timed_settings
 from rtctl_safety.modes import Event, Mode
 from tests.control.rigs import PUSHES, SETTLE, SLOPES, holding, ramps, still
 from tests.safety.rigs import PERIOD
@@ -51,7 +51,7 @@ def test_a_hold_keeps_its_setpoint_while_the_plan_is_rewritten():
 @pytest.mark.parametrize(("event", "is_trial"), [(Event.RUN, True), (Event.HOME, False)])
 def test_pulses_are_timed_from_the_start_of_the_motion_and_only_in_a_trial(event, is_trial):
     spans = [(0.0, 0.125), (0.0625, 0.5)]
-    ticks = holding(settings=timed_wiring(3, 2)._replace(pulses=np.array(spans, PULSE))).play(ramps(), event)
+    ticks = holding(settings=timed_settings(3, 2)._replace(pulses=np.array(spans, PULSE))).play(ramps(), event)
     played = since_settling(ticks) - 1 / 4
     for bit, (start, end) in enumerate(spans):
         assert_array_equal(

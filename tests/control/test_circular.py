@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rtctl.control.circular import WITHDRAWN, advance_legs, begin_circle, look_up_legs, offer_tables
-from rtctl.control.controller import Workbench
+from rtctl.control.controller import ControllerState
 from rtctl.control.plan import new_plan
-from rtctl.control.wiring import PACER, Source, timed_wiring
+from rtctl.control.settings import PACER, Source, timed_settings
 from rtctl_safety.limits import blank_limits
 from rtctl_safety.signals import SIGNAL
 
@@ -18,13 +18,13 @@ TABLE = np.array([0.0, 1, 4, 2, 0, -1, -3, -2])
 class Walk:
     def __init__(self, follows_tempo=False, credit=100):
         legs = np.arange(2)
-        self.settings = timed_wiring(2, 2)._replace(
+        self.settings = timed_settings(2, 2)._replace(
             pacers=np.array([(0, 0.5), (1, 0.5)], PACER), measured_groups=legs, command_groups=legs
         )
         head = self.settings.head
         head.source, head.table_rows, head.fade = Source.CYCLES, ROWS, FADE
         head.max_tempo_change, head.follows_tempo = 0.2, follows_tempo
-        controller = Workbench(blank_limits(2, 2), self.settings).controller
+        controller = ControllerState(blank_limits(2, 2), self.settings).controller
         self.circle, self.setpoint, self.now = controller.circle, controller.setpoint, 0.0
         self.plan = new_plan(2, 2, ROWS, ROWS)
         self.plan.head.step = self.plan.head.gain_step = 1 / ROWS

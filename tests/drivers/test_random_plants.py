@@ -7,7 +7,7 @@ import tomli_w
 import rtctl
 from rtctl.config.experiment import load_experiment
 from rtctl.plan.planner import plan_experiment
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl.simulation.runner import Runner
 from rtctl_drivers.sim.simulator import Simulator
 from rtctl_safety.modes import Event
@@ -23,7 +23,7 @@ def ringing_left(experiment, seconds=6):
     table["driver"] |= dict.fromkeys(NONLINEAR, 0) | {"warm_torque_ratio": 1}
     (path := experiment.with_name("linear.toml")).write_text(tomli_w.dumps(table))
     planned = plan_experiment(path, load_experiment(path))
-    runner, plan = Runner(planned.limits, Simulator(commission(planned, 0))), planned.cycle.plan
+    runner, plan = Runner(planned.limits, Simulator(driver_config(planned, 0))), planned.cycle.plan
     runner.hold(plan(planned.baseline, planned.limits), planned.baseline[0])
     runner.order(Event.RUN, plan(planned.baseline, planned.limits, 0))
     second = table["rate_hz"]

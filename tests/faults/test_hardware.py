@@ -9,7 +9,7 @@ import rtctl
 from rtctl import InputError, RunError
 from rtctl.cli import main
 from rtctl.people.clock import Moment
-from rtctl.service.rig import InProcessRig, commission
+from rtctl.service.rig import InProcessRig, driver_config
 from rtctl_drivers.registry import find_driver
 from rtctl_safety.modes import Mode
 from tests.rigs import arm, write_experiment
@@ -24,7 +24,7 @@ class SteppedBench(InProcessRig):
         self._is_compiled = True
 
     def connect(self, planned, seed):
-        self._simulator = find_driver(planned.experiment.driver["kind"])(commission(planned, seed))
+        self._simulator = find_driver(planned.experiment.driver["kind"])(driver_config(planned, seed))
         return self._simulator.describe()
 
 

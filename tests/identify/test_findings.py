@@ -5,7 +5,7 @@ import pytest
 
 import rtctl
 from rtctl.config.experiment import load_experiment
-from rtctl.learn.belief import Belief
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.model.parameters import is_physical
 from rtctl.plan.planner import plan_experiment
 from tests.identify.logs import PLANT, simulate, write_log
@@ -88,7 +88,7 @@ def test_the_fitted_file_gives_the_gate_its_model_set(experiment, recorded, tmp_
     rtctl.identify_model(experiment, logs=log, out=fitted)
     write_experiment(experiment.parent, {"model.file": "fit.xml"}, joints=2)
     planned = plan_experiment(experiment, load_experiment(experiment))
-    believed, *_, a, b, c = models = Belief(planned, planned.model).models
+    believed, *_, a, b, c = models = ModelEstimate(planned, planned.model).models
     assert len(models) == 6 and all(map(is_physical, models))
     needs = [model.smooth_forces(planned.cycle.motion) for model in (believed, a, b, c)]
     assert np.abs(np.subtract(needs[1:], needs[0])).max() < 0.03 * np.abs(needs[0]).max()  # where the data speak

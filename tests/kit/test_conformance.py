@@ -13,7 +13,7 @@ import pytest
 from rtctl.cli import main
 from rtctl.config.experiment import load_experiment
 from rtctl.plan.planner import plan_experiment
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl_drivers.conformance.device import check_class
 from tests.rigs import arm, write_experiment
 
@@ -108,7 +108,7 @@ def freeze_clock(self, sample):
 def test_each_flaw_of_a_class_is_found(tmp_path, flaw, words):
     exec(listing("rotor.py"), module := {})
     path = rotor_experiment(tmp_path)
-    order = commission(plan_experiment(path, load_experiment(path)), 0)
+    order = driver_config(plan_experiment(path, load_experiment(path)), 0)
     order = replace(order, wanted=replace(order.wanted, rate_hz=1000))
     findings = check_class(type("Flawed", (module["Rotor"],), flaw(module["Rotor"])), order)
     (failure,) = (finding for finding in findings if finding.result == "failed")

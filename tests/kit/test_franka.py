@@ -15,7 +15,7 @@ from rtctl.config.examples import example
 from rtctl.config.experiment import load_experiment, read_table
 from rtctl.plan.planner import plan_experiment
 from rtctl.service.arming import require_fit_to_arm
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl_drivers.frames import Frame, sample_layout
 from rtctl_safety.modes import Mode
 from tools.emulators.examples import rewrite
@@ -54,7 +54,7 @@ def planned(tmp_path_factory):
 
 class Arm:
     def __init__(self, planned, address):
-        order = commission(planned, 0)
+        order = driver_config(planned, 0)
         order.settings["address"] = str(address)
         self.driver, self.sample = importlib.import_module(DRIVER).Franka(order), Frame(sample_layout(7, 7)).sample()
         self.robot = self.driver._robot

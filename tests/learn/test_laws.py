@@ -35,7 +35,7 @@ def test_an_unknown_law_is_refused_with_the_known_ones(tmp_path):
 @pytest.mark.parametrize("size", [np.nan, 1e3, 1.9])
 def test_a_plugged_in_law_cannot_get_past_the_gate(tmp_path, monkeypatch, size):
     class Reckless(Law):
-        def bandwidth(self, belief):
+        def bandwidth(self, estimate):
             return 50.0
 
         def propose(self, step):
@@ -83,9 +83,9 @@ def test_a_resumed_learner_decides_exactly_as_one_that_never_stopped(tmp_path):
         for _ in range(13):
             trial, resumed = s.run_trial(), Learner(s.planned, s.book.fact("learner"))
             seen = observe_ticks(s.planned, read_segment(s.book.folder, s.book.file(trial.file)).ticks)
-            lesson, decision = resumed.learn(trial.index, trial.command, s.book.command, seen), s.learn()
-            assert (lesson.kind, lesson.figures) == (decision.kind, decision.figures)
-            assert lesson.table is None or np.array_equal(lesson.table, s.book.command(decision.active))
+            update, decision = resumed.learn(trial.index, trial.command, s.book.command, seen), s.learn()
+            assert (update.kind, update.figures) == (decision.kind, decision.figures)
+            assert update.table is None or np.array_equal(update.table, s.book.command(decision.active))
             resumed.expect(decision.active, False)
             assert pack(unpack(pack(resumed.state()))) == pack(s.book.fact("learner"))
         assert {"kept", "rollback", "accepted"} <= {decision.kind for decision in s.book.decisions()}

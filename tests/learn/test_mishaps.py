@@ -30,7 +30,7 @@ def test_a_bad_start_is_not_learned(tmp_path):
     table, start = planned.baseline, Start(planned.start + 0.05, planned.baseline[0])
 
     def step(run_from, said_to_be):
-        trial = Learner(planned).belief.rehearse(table, run_from)
+        trial = Learner(planned).estimate.rehearse(table, run_from)
         seen = Observation(planned.gate.reference - trial.positions, trial.commands, np.ones(len(table)), said_to_be)
         return Learner(planned).learn(0, 0, lambda _: table, seen).table
 

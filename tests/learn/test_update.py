@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rtctl.config.experiment import load_experiment
-from rtctl.learn.belief import Belief
 from rtctl.learn.correction import Correction
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.projection import project
 from rtctl.learn.riccati import Solver, Stages
 from rtctl.learn.weights import Weights
@@ -29,19 +29,19 @@ def random_problem(seed, count=30, inputs=2):
 
 
 @pytest.fixture(scope="module")
-def belief(tmp_path_factory):
+def estimate(tmp_path_factory):
     path = write_experiment(tmp_path_factory.mktemp("rig"), {"model.delay_s": 0.004}, joints=2)
     planned = plan_experiment(path, load_experiment(path))
-    return Belief(planned, planned.model)
+    return ModelEstimate(planned, planned.model)
 
 
-def bump(belief, size):
-    cycle = belief.planned.cycle
+def bump(estimate, size):
+    cycle = estimate.planned.cycle
     return np.exp(-(((cycle.times - 0.5) / 0.1) ** 2))[:, None] * np.multiply(size, [1.0, -0.6])
 
 
-def correction_for(belief, cutoff=60.0):
-    return Correction(belief.closed_loop, Weights(belief.planned), belief.planned.cycle.step, 80.0, cutoff)
+def correction_for(estimate, cutoff=60.0):
+    return Correction(estimate.closed_loop, Weights(estimate.planned), estimate.planned.cycle.step, 80.0, cutoff)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -62,31 +62,31 @@ def test_the_bounded_solution_is_that_of_another_solver(seed):
     np.testing.assert_allclose(found.bounded, expected, atol=1e-5)
 
 
-def test_a_rigs_bounded_step_is_that_of_another_solver_and_beats_clipping(belief):
-    table, errors = belief.planned.baseline, bump(belief, 0.05)
-    correction = correction_for(belief)
+def test_a_rigs_bounded_step_is_that_of_another_solver_and_beats_clipping(estimate):
+    table, errors = estimate.planned.baseline, bump(estimate, 0.05)
+    correction = correction_for(estimate)
     linear = correction.linear_cost(errors)
-    lower, upper = correction.knot_bounds(table, belief.planned.gate.bounds(table))
+    lower, upper = correction.knot_bounds(table, estimate.planned.gate.bounds(table))
     found, other = correction.solver.solve(linear, lower, upper).bounded, DenseProblem(correction.solver.stages, linear)
     expected = other.bounded(lower, upper)
-    assert np.abs(other.free()).max() > 2 * belief.planned.policy.max_step.max()
+    assert np.abs(other.free()).max() > 2 * estimate.planned.trust_region.max_step.max()
     assert other.cost(found[:, :2]) == pytest.approx(other.cost(expected[:, :2]), rel=1e-6)
     np.testing.assert_allclose(found, expected, atol=0.01 * upper.max())
     assert other.cost(found[:, :2]) < other.cost(np.clip(other.free(), lower, upper)[:, :2])
 
 
-def test_a_step_moves_the_simulated_arm_by_the_error(belief):
-    table, errors = belief.planned.baseline, bump(belief, 1e-3)
-    change = correction_for(belief, 200.0).solve(table, errors, belief.planned.gate.bounds(table)).commands
-    moved = belief.rehearse(table + change).positions - belief.rehearse(table).positions
+def test_a_step_moves_the_simulated_arm_by_the_error(estimate):
+    table, errors = estimate.planned.baseline, bump(estimate, 1e-3)
+    change = correction_for(estimate, 200.0).solve(table, errors, estimate.planned.gate.bounds(table)).commands
+    moved = estimate.rehearse(table + change).positions - estimate.rehearse(table).positions
     assert np.linalg.norm(moved - errors) < 0.05 * np.linalg.norm(errors)
 
 
 @pytest.mark.parametrize("size", [0.01, 1.0, -100.0])
-def test_a_step_is_legal_at_every_row_however_large_the_error(belief, size):
-    gate, table = belief.planned.gate, belief.planned.baseline
-    change = correction_for(belief).solve(table, bump(belief, size), gate.bounds(table)).commands
-    assert 0.1 < np.abs(change / gate.policy.max_step).max() <= 1 + 1e-6
+def test_a_step_is_legal_at_every_row_however_large_the_error(estimate, size):
+    gate, table = estimate.planned.gate, estimate.planned.baseline
+    change = correction_for(estimate).solve(table, bump(estimate, size), gate.bounds(table)).commands
+    assert 0.1 < np.abs(change / gate.trust_region.max_step).max() <= 1 + 1e-6
     assert gate.check_table(table + (1 - 1e-6) * change) is None
 
 

@@ -120,10 +120,10 @@ def nudge_updates(monkeypatch, size):
     original = Learner.learn
 
     def nudged(*arguments):
-        lesson = original(*arguments)
-        table = lesson.table.copy()
+        update = original(*arguments)
+        table = update.table.copy()
         table[7, 0] += size
-        return replace(lesson, table=table)
+        return replace(update, table=table)
 
     monkeypatch.setattr(Learner, "learn", nudged)
 

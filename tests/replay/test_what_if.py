@@ -65,6 +65,6 @@ def test_the_commands_print(learned, capsys, command):
 
 def test_the_same_feedback_keeps_its_recorded_gains_though_planning_has_changed(tmp_path, monkeypatch):
     walk(tmp_path, 1)
-    monkeypatch.setattr(feedback, "MOTOR_DOUBT", 2 * feedback.MOTOR_DOUBT)
+    monkeypatch.setattr(feedback, "MOTOR_STD", 2 * feedback.MOTOR_STD)
     found = rtctl.what_if(tmp_path / "book", {"limits.tracking_error": 19})
     assert found["recomputed"]["commands"]["joints"][0]["peak_change"] == 0

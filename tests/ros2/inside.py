@@ -41,9 +41,9 @@ def command_until(driver, command, is_done):
     wait_until(lambda: (read(driver), driver.write(command), is_done())[-1])
 
 
-def refuse(commission, words):
+def refuse(config, words):
     with pytest.raises(InputError, match=words):
-        Ros2(commission)
+        Ros2(config)
 
 
 def test_positions(tmp_path):
@@ -87,9 +87,9 @@ def test_positions(tmp_path):
 
 def test_efforts_end_in_the_robots_own_timeout_when_the_link_is_cut(tmp_path):
     _, robot = emulate("effort", tmp_path)
-    commission, push = order("torque"), np.array([3.0, 0.0, 0.0])
+    config, push = order("torque"), np.array([3.0, 0.0, 0.0])
     stated = {"controller": "silent_controller", "joints": ["shoulder", "elbow", "base"], "command_interface": "effort"}
-    with robot, closing(Ros2(replace(commission, settings=commission.settings | stated))) as driver:
+    with robot, closing(Ros2(replace(config, settings=config.settings | stated))) as driver:
         driver.release()
         command_until(driver, push, lambda: robot.data.qvel[0] > 0.1 and (robot.data.qfrc_applied == push).all())
         robot.cut_cable()

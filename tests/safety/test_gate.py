@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from rtctl_safety.faults import Fault
-from rtctl_safety.gate import Gate, Policy, Rehearsal, first_fault
+from rtctl_safety.gate import Gate, Rehearsal, TrustRegion, first_fault
 from rtctl_safety.limits import Quantity
 from tests.safety.rigs import NAMES, NO_FAULT, NOT_FINITE, leg, on_a_slide
 
@@ -18,8 +18,10 @@ MEASURED = REFERENCE + 1 / 16
 STEP, DRIFT = np.array([2.0, 1.0]), np.array([32.0, 16.0])
 
 
-def new_gate(baseline=ZERO, limits=None, **policy):
-    return Gate(limits or leg(), Policy(STEP, DRIFT, 0.25)._replace(**policy), baseline, REFERENCE, NAMES, -1.0)
+def new_gate(baseline=ZERO, limits=None, **trust_region):
+    return Gate(
+        limits or leg(), TrustRegion(STEP, DRIFT, 0.25)._replace(**trust_region), baseline, REFERENCE, NAMES, -1.0
+    )
 
 
 def rehearsal(error=0.0, model="light", ticks=TICKS):
@@ -129,9 +131,9 @@ def test_an_endless_range_excuses_nothing():
         assert judged(ZERO + sign * (STEP + 1e-12), gate=gate).outcome == "shrunk"
 
 
-@pytest.mark.parametrize("name", Policy._fields)
-def test_a_policy_that_is_nan_allows_nothing(name):
-    gate = new_gate(**{name: getattr(new_gate().policy, name) * math.nan})
+@pytest.mark.parametrize("name", TrustRegion._fields)
+def test_a_trust_region_that_is_nan_allows_nothing(name):
+    gate = new_gate(**{name: getattr(new_gate().trust_region, name) * math.nan})
     assert judged(ZERO, gate=gate).outcome == "rejected"
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 import rtctl
 from rtctl.config.examples import example
+from rtctl.identify.data_sets import data_sets_of_logbook
 from rtctl.identify.design import design_trial, exciter_for
 from rtctl.identify.excitation import on_cycle
 from rtctl.identify.findings import Findings
 from rtctl.identify.inquiry import Inquiry, StopRule
 from rtctl.identify.stopping import reason_to_stop
-from rtctl.identify.takes import takes_of_logbook
 from rtctl.service.excitation import Excitation
 from tests.support import identification_rigs as rigs
 
@@ -62,14 +62,17 @@ def trials_needed(experiment: Path, seed: int, designed: bool) -> int:
         session.arm()
         planned, book, count = session.planned, session.book, 0
         routine = on_cycle(planned, book, session.run_trial())
-        takes = takes_of_logbook(planned.experiment, planned.model, book)
-        while not reason_to_stop(findings := Findings(planned.model, takes, inquiry), inquiry, count):
+        data_sets = data_sets_of_logbook(planned.experiment, planned.model, book)
+        while not reason_to_stop(findings := Findings(planned.model, data_sets, inquiry), inquiry, count):
             table = design_trial(planned, routine, findings, inquiry, 100 * seed + count).table if designed else None
             while table is None:
                 exciter = exciter_for(planned, routine, findings, inquiry.design.amplitude)
                 table = exciter.judge(exciter.tones(exciter.draw(generator))).table
             trial = session.run_trial(Excitation(table, routine.command, "designed"))
-            takes, count = takes + takes_of_logbook(planned.experiment, planned.model, book, trial.index), count + 1
+            data_sets, count = (
+                data_sets + data_sets_of_logbook(planned.experiment, planned.model, book, trial.index),
+                count + 1,
+            )
     return count
 
 

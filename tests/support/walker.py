@@ -12,9 +12,9 @@ from rtctl.continuous.feedback import CHANNELS
 from rtctl.continuous.learner import LegLearner, LegMemory
 from rtctl.continuous.planner import Gait, plan_gait
 from rtctl.continuous.strides import Splitter, Stride
-from rtctl.learn.lesson import Lesson
+from rtctl.learn.update import Update
 from rtctl.logbook.figures import known_rms
-from rtctl.service.rig import commission
+from rtctl.service.rig import driver_config
 from rtctl.service.walk import CREDIT
 from rtctl.simulation.runner import Runner
 from rtctl_drivers.section import read_section
@@ -50,13 +50,13 @@ class Walker:
     """One leg, whose person has tried the stop."""
 
     def __init__(self, gait: Gait, seed: int) -> None:
-        self.gait, self.device = gait, Wearable(commission(gait, seed))
-        self.runner = Runner(gait.limits, self.device, True, gait.wiring)
+        self.gait, self.device = gait, Wearable(driver_config(gait, seed))
+        self.runner = Runner(gait.limits, self.device, True, gait.controller_settings)
         self.learner, self.tables = LegLearner(gait, 0, LegMemory()), [gait.baseline]
         self.runner.run(400, linger=True)  # the simulated person tries the stop
         self._splitter, self._armed = Splitter(1), False
 
-    def strides(self) -> Iterator[tuple[Stride, Lesson]]:
+    def strides(self) -> Iterator[tuple[Stride, Update]]:
         """Each valid stride, and what was learned from it."""
         while True:
             if not self._armed:
@@ -65,9 +65,9 @@ class Walker:
                 self._splitter, self._armed = Splitter(1), True
             for stride in self._splitter.feed("", self._perform(Event.SWAP)):
                 if stride.flaw() is None:
-                    lesson = self.learner.learn(stride, self.tables.__getitem__, len(self.tables) - 1)
-                    self.tables += [] if lesson.table is None else [lesson.table]
-                    yield stride, lesson
+                    update = self.learner.learn(stride, self.tables.__getitem__, len(self.tables) - 1)
+                    self.tables += [] if update.table is None else [update.table]
+                    yield stride, update
 
     def errors(self, count: int) -> list[float]:
         """Each stride's true RMS torque error, in percent of the peak."""

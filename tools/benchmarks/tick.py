@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import rtctl
-from rtctl.control.controller import Workbench
+from rtctl.control.controller import ControllerState
 from rtctl.control.plan import Plan, Stage
 from rtctl.control.rerun import rerun
 from rtctl.logbook.segment import Segment, read_segment
@@ -26,15 +26,18 @@ def measure(run: Run) -> Samples:
         session.arm()
         segment = read_segment(logbook, session.book.file(session.run_trial().file))
     assert segment is not None
-    bench, plan = Workbench(planned.limits, planned.wiring), Plan(**next(iter(segment.plans.values())))
+    state, plan = (
+        ControllerState(planned.limits, planned.controller_settings),
+        Plan(**next(iter(segment.plans.values()))),
+    )
 
     def replay() -> None:
-        bench.snapshot[:] = segment.opening["memory"]
-        rerun(bench, plan, segment.ticks)
+        state.snapshot[:] = segment.opening["memory"]
+        rerun(state, plan, segment.ticks)
 
     ours = np.array(repeated(replay, run.pick(200, 5))) / len(segment.ticks)
     in_motion = segment.ticks["trace"]["stage"] == Stage.MOTION
-    drake = run.ask_peer("drake_gains", errors=_errors(bench, plan, segment)[in_motion], **for_peers)
+    drake = run.ask_peer("drake_gains", errors=_errors(state, plan, segment)[in_motion], **for_peers)
     feedback = segment.ticks["efforts"]["feedback"][in_motion]
     difference = np.linalg.norm(drake["commands"] - for_peers["commands"] - feedback) / np.linalg.norm(feedback)
     require_agreement("Drake's feedback and rtctl's", float(difference), 0.05)
@@ -53,11 +56,11 @@ def report(samples: Samples) -> Iterator[str]:
     yield targets(("20 times faster than Drake", speed, speed >= 20))
 
 
-def _errors(bench: Workbench, plan: Plan, segment: Segment) -> Matrix:
+def _errors(state: ControllerState, plan: Plan, segment: Segment) -> Matrix:
     """Of position and velocity, as the law saw them. The velocity's estimate is not among what is recorded."""
-    bench.snapshot[:], errors = segment.opening["memory"], []
-    wanted, estimates = bench.controller.setpoint.targets, bench.controller.monitor.estimates
+    state.snapshot[:], errors = segment.opening["memory"], []
+    wanted, estimates = state.controller.setpoint.targets, state.controller.monitor.estimates
     for index in range(len(segment.ticks)):
-        rerun(bench, plan, segment.ticks[index : index + 1])
+        rerun(state, plan, segment.ticks[index : index + 1])
         errors.append(np.concatenate([wanted[part] - estimates[part] for part in ("value", "rate")]))
     return np.array(errors)

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from rtctl.config.experiment import load_experiment
-from rtctl.learn.belief import Belief
 from rtctl.learn.correction import Correction
+from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.riccati import Solver
 from rtctl.learn.weights import Weights
 from rtctl.plan.planner import plan_experiment
@@ -51,7 +51,7 @@ def report(samples: Samples) -> Iterator[str]:
 
 def _solve_with_all(run: Run, steps: int) -> Samples:
     planned = plan_experiment(path := run.swing({"reference.speed": SWING_STEPS / steps}), load_experiment(path))
-    cycle, command, loop = planned.cycle, planned.baseline, Belief(planned, planned.model).closed_loop
+    cycle, command, loop = planned.cycle, planned.baseline, ModelEstimate(planned, planned.model).closed_loop
     correction = Correction(loop, Weights(planned), cycle.step, BANDWIDTH_RAD_S, BANDWIDTH_RAD_S)
     errors = ERROR_RAD * np.sin(np.outer(cycle.times, 3.0 + np.arange(len(planned.names))))
     stages, linear = correction.solver.stages, correction.linear_cost(errors)

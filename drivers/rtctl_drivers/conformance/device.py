@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from rtctl_drivers.conformance.findings import Finding, Nonconforming, expect, run_checks
-from rtctl_drivers.driver import Commission, Description, Driver
+from rtctl_drivers.driver import Description, Driver, DriverConfig
 from rtctl_drivers.frames import Frame, command_layout, sample_layout
 from rtctl_drivers.handshake import find_mismatch
 from rtctl_drivers.messages import pack, unpack
@@ -17,8 +17,8 @@ READS = 40
 UNKNOWN_KEY = "no_such_setting"
 
 
-def check_class(kind: type[Driver], commission: Commission) -> list[Finding]:
-    bench = _Bench(kind, commission)
+def check_class(kind: type[Driver], config: DriverConfig) -> list[Finding]:
+    bench = _Bench(kind, config)
     try:
         return run_checks(
             [
@@ -35,12 +35,12 @@ def check_class(kind: type[Driver], commission: Commission) -> list[Finding]:
 
 
 class _Bench:
-    def __init__(self, kind: type[Driver], commission: Commission) -> None:
-        self._kind, self._commission, self._is_open = kind, commission, False
+    def __init__(self, kind: type[Driver], config: DriverConfig) -> None:
+        self._kind, self._config, self._is_open = kind, config, False
 
     def open(self) -> None:
         before = os.sched_getscheduler(0), os.sched_getparam(0)
-        self._driver = self._kind(self._commission)
+        self._driver = self._kind(self._config)
         self._is_open, self._opened_at = True, time.monotonic()
         after = os.sched_getscheduler(0), os.sched_getparam(0)
         os.sched_setscheduler(0, *before)
@@ -49,9 +49,9 @@ class _Bench:
     def describe(self) -> None:
         self._device = device = self._driver.describe()
         expect(Description.from_message(unpack(pack(device.to_message()))) == device, "it changes on the wire")
-        mismatch = find_mismatch(self._commission.wanted, device)
+        mismatch = find_mismatch(self._config.wanted, device)
         expect(mismatch is None, str(mismatch))
-        expect(self._kind.preview(self._commission) in (None, device), "preview and describe disagree")
+        expect(self._kind.preview(self._config) in (None, device), "preview and describe disagree")
         sizes = len(device.measured), len(device.commanded)
         frame = Frame(sample_layout(*sizes, len(device.signals)))
         frame.row["readings"]["value"] = frame.row["readings"]["rate"] = np.nan
@@ -59,7 +59,7 @@ class _Bench:
         self._driver.attach(frame, Frame(command_layout(*sizes)))
 
     def read(self) -> None:
-        period, watchdog = 1 / self._device.rate_hz, self._commission.watchdog_s
+        period, watchdog = 1 / self._device.rate_hz, self._config.watchdog_s
         ticks = [self._tick(period) for _ in range(READS)]
         stamps = [stamp for stamp, _ in ticks if stamp is not None]
         expect(len(stamps) > max(1, READS * period / watchdog), f"only {len(stamps)} of {READS} reads gave a sample")
@@ -80,7 +80,7 @@ class _Bench:
     def refuse_unknown_key(self) -> None:
         self.close()
         try:
-            self._kind(replace(self._commission, settings=self._commission.settings | {UNKNOWN_KEY: 1})).close()
+            self._kind(replace(self._config, settings=self._config.settings | {UNKNOWN_KEY: 1})).close()
         except InputError as error:
             expect(UNKNOWN_KEY in str(error), f"its message does not name the key: {error}")
         else:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import field_validator
 
-from rtctl_drivers.driver import Commission, Description
+from rtctl_drivers.driver import Description, DriverConfig
 from rtctl_drivers.section import Section
 from rtctl_safety.errors import InputError
 
@@ -79,9 +79,9 @@ class Encoder:
         return round((self._joint.direction * angle + self._joint.zero - self._origin) / self._step)
 
 
-def expected_angle(commission: Commission, name: str, wrap: float) -> float:
+def expected_angle(config: DriverConfig, name: str, wrap: float) -> float:
     """A range that is narrower than one wrap tells the turn for certain. Otherwise the motion's start must."""
-    index = [channel.name for channel in commission.wanted.measured].index(name)
-    channel = commission.wanted.measured[index]
+    index = [channel.name for channel in config.wanted.measured].index(name)
+    channel = config.wanted.measured[index]
     is_narrow = channel.upper - channel.lower <= wrap
-    return (channel.lower + channel.upper) / 2 if is_narrow else commission.first_pose[index]
+    return (channel.lower + channel.upper) / 2 if is_narrow else config.first_pose[index]

@@ -10,7 +10,7 @@ import numpy as np
 import pylibfranka
 from pydantic import Field, model_validator
 
-from rtctl_drivers.driver import Channel, Commission, Description, Driver, Numbers
+from rtctl_drivers.driver import Channel, Description, Driver, DriverConfig, Numbers
 from rtctl_drivers.frames import Sample
 from rtctl_drivers.realtime import own_priority
 from rtctl_drivers.section import Positive, Section, read_section
@@ -57,20 +57,20 @@ class FrankaSettings(Section):
 class Franka(Driver):
     """A Franka Research 3 in torque mode."""
 
-    def __init__(self, commission: Commission) -> None:
-        settings, self._description = _read_settings(commission), self.preview(commission)
+    def __init__(self, config: DriverConfig) -> None:
+        settings, self._description = _read_settings(config), self.preview(config)
         self.answer_within_s = settings.answer_within_s
         if not settings.address:
             raise InputError("driver.address is empty; give the address of the robot's Control")
-        config = pylibfranka.RealtimeConfig.kEnforce if settings.realtime_kernel else pylibfranka.RealtimeConfig.kIgnore
+        kernel = pylibfranka.RealtimeConfig.kEnforce if settings.realtime_kernel else pylibfranka.RealtimeConfig.kIgnore
         try:
             with own_priority():  # connecting raises the thread to 99, above the loop that it must wait for
-                self._robot = pylibfranka.Robot(settings.address, config)
+                self._robot = pylibfranka.Robot(settings.address, kernel)
             self._model = self._robot.load_model()
             if (torque := settings.collision_torque) and (force := settings.collision_force):
                 self._robot.set_collision_behavior(torque, torque, force, force)
             self._state = self._robot.read_once()
-            self._description = replace(self._description, gravity=self._weigh_everywhere(commission.first_pose))
+            self._description = replace(self._description, gravity=self._weigh_everywhere(config.first_pose))
         except _ERRORS as error:
             raise InputError(f"driver.address: cannot use the robot at {settings.address}: {error}") from error
         self._control: Any = None
@@ -82,9 +82,9 @@ class Franka(Driver):
         _convert(np.zeros(7), self._gravity, self._received, self._sent)  # so that no tick has to compile
 
     @classmethod
-    def preview(cls, commission: Commission) -> Description:
-        _read_settings(commission)
-        names = [channel.name for channel in commission.wanted.measured]
+    def preview(cls, config: DriverConfig) -> Description:
+        _read_settings(config)
+        names = [channel.name for channel in config.wanted.measured]
         if len(names) != len(TORQUE):
             raise InputError(f"a Franka arm has 7 joints, and the model has {len(names)}: {', '.join(names)}")
         measured = zip(names, LOWER, UPPER, SPEED, DECELERATION, SPEED_OFFSET, strict=True)
@@ -216,5 +216,5 @@ def _convert(total: Vector, gravity: Vector, received: Vector, sent: Vector) -> 
     return True
 
 
-def _read_settings(commission: Commission) -> FrankaSettings:
-    return read_section(FrankaSettings, commission.settings, Path(commission.folder), "driver")
+def _read_settings(config: DriverConfig) -> FrankaSettings:
+    return read_section(FrankaSettings, config.settings, Path(config.folder), "driver")

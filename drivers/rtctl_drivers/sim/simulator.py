@@ -6,7 +6,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from rtctl_drivers.driver import Commission, Description, Driver, Unaided
+from rtctl_drivers.driver import Description, Driver, DriverConfig, Unaided
 from rtctl_drivers.frames import Frame, Sample, command_layout, sample_layout
 from rtctl_drivers.mechanism import load_mechanism
 from rtctl_drivers.section import per_joint, read_section
@@ -25,10 +25,10 @@ DEVICE_TIMEOUT = 2.0  # watchdog periods: the device steps in only when its host
 class Simulator(Driver):
     """A simulated rig, from any MuJoCo model."""
 
-    def __init__(self, commission: Commission) -> None:
-        self._commission = commission
-        self._settings = settings = read_section(SimSettings, commission.settings, Path(commission.folder), "driver")
-        wanted = commission.wanted
+    def __init__(self, config: DriverConfig) -> None:
+        self._config = config
+        self._settings = settings = read_section(SimSettings, config.settings, Path(config.folder), "driver")
+        wanted = config.wanted
         self._mechanism = load_mechanism(
             settings.plant, "torque" if wanted.commanded[0].kind == "torque" else "position", settings.model
         )
@@ -43,13 +43,13 @@ class Simulator(Driver):
             raise InputError(f"{settings.plant}: the plant drives none of the model's joints")
         self._sensed = [self._mechanism.names.index(name) for name in names]
         self._faults = schedule(settings.faults, self._mechanism, names)
-        self._pose = per_joint(settings.start_position, names, "driver.start_position", commission.first_pose)
+        self._pose = per_joint(settings.start_position, names, "driver.start_position", config.first_pose)
         self._cues = [name for name in wanted.signals if name.upper() in Cue.__members__]
         self._compile()
 
     @classmethod
-    def preview(cls, commission: Commission) -> Description:
-        return cls(commission).describe()
+    def preview(cls, config: DriverConfig) -> Description:
+        return cls(config).describe()
 
     def describe(self) -> Description:
         commanded = self._mechanism.commanded
@@ -57,15 +57,15 @@ class Simulator(Driver):
         return Description(
             measured=tuple(self._mechanism.measured[joint] for joint in self._sensed),
             commanded=commanded,
-            rate_hz=self._commission.wanted.rate_hz,
+            rate_hz=self._config.wanted.rate_hz,
             simulated=True,
             unaided=powerless if commanded[0].kind == "torque" else "hold",
             signals=tuple(self._cues),
-            outputs=self._commission.wanted.outputs,
+            outputs=self._config.wanted.outputs,
         )
 
     def attach(self, sample: Frame, command: Frame) -> None:
-        settings, period = self._settings, 1 / self._commission.wanted.rate_hz
+        settings, period = self._settings, 1 / self._config.wanted.rate_hz
         self.model = copy.copy(self._mechanism.model)
         self.data = mujoco.MjData(self.model)
         self.data.qpos[self._sensed] = self._pose
@@ -74,7 +74,7 @@ class Simulator(Driver):
         delays = settings.command_delay_s, settings.torque_lag_s
         body = physics.new_body(self._mechanism, self.model, self.data, period, *delays, effects)
         body.head.has_brake = settings.brake
-        body.head.timeout = DEVICE_TIMEOUT * self._commission.watchdog_s
+        body.head.timeout = DEVICE_TIMEOUT * self._config.watchdog_s
         self.plant = plant.new_plant(body, self._sensed, self._faults.copy(), period, sample, command)
         cues = np.array([Cue[name.upper()] for name in self._cues], np.int64)
         self.plant = self.plant._replace(cues=cues, events=np.array(settings.events_s, float))
@@ -83,7 +83,7 @@ class Simulator(Driver):
         head.start_jitter, head.tempo_variation = settings.start_jitter_s, settings.tempo_variation
         head.pace_noise = settings.pace_noise_s
         head.noise, head.variation = settings.position_noise, settings.friction_variation
-        head.seed = np.random.SeedSequence(self._commission.seed).generate_state(1)[0]
+        head.seed = np.random.SeedSequence(self._config.seed).generate_state(1)[0]
         self._sane, self._pinned, self._pinned_body = head.base["sane"], pin(self.plant), pin(body)
         self.stop()
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from rtctl_drivers.driver import Channel, Commission, Description, Driver
+from rtctl_drivers.driver import Channel, Description, Driver, DriverConfig
 from rtctl_drivers.frames import Frame, Sample, command_layout, sample_layout
 from rtctl_drivers.section import NonNegative, Positive, Section, read_section
 from rtctl_drivers.sim import ankle, gait
@@ -38,12 +38,12 @@ class WearableSettings(Section):
 class Wearable(Driver):
     """A simulated ankle device, on a simulated person who walks."""
 
-    def __init__(self, commission: Commission) -> None:
-        self._commission = commission
-        self._settings = read_section(WearableSettings, commission.settings, Path(commission.folder), "driver")
+    def __init__(self, config: DriverConfig) -> None:
+        self._config = config
+        self._settings = read_section(WearableSettings, config.settings, Path(config.folder), "driver")
         self._sides = SIDES[: self._settings.legs]
         known = {f"{side}_heel": leg for leg, side in enumerate(self._sides)} | {"stop_button": ankle.STOP_BUTTON}
-        self._signals = {name: known[name] for name in commission.wanted.signals if name in known}
+        self._signals = {name: known[name] for name in config.wanted.signals if name in known}
         sizes = ankle.CHANNELS * len(self._sides), len(self._sides)
         sample = Frame(sample_layout(*sizes, len(self._signals)))
         self.attach(sample, Frame(command_layout(*sizes)))  # a dry run, so that nothing compiles after arming
@@ -51,8 +51,8 @@ class Wearable(Driver):
         self.stop()
 
     @classmethod
-    def preview(cls, commission: Commission) -> Description:
-        return cls(commission).describe()
+    def preview(cls, config: DriverConfig) -> Description:
+        return cls(config).describe()
 
     def describe(self) -> Description:
         kinds: tuple[tuple[str, Literal["torque", "position", "velocity"], str], ...] = (
@@ -62,14 +62,14 @@ class Wearable(Driver):
         )
         measured = tuple(Channel(f"{side}_{name}", kind, unit) for side in self._sides for name, kind, unit in kinds)
         commanded = tuple(Channel(f"{side}_motor", "velocity", "rad/s") for side in self._sides)
-        outputs = self._commission.wanted.outputs
+        outputs = self._config.wanted.outputs
         return Description(measured, commanded, RATE_HZ, True, "limp", tuple(self._signals), outputs)
 
     def attach(self, sample: Frame, command: Frame) -> None:
-        settings, legs, random = self._settings, len(self._sides), np.random.default_rng(self._commission.seed)
+        settings, legs, random = self._settings, len(self._sides), np.random.default_rng(self._config.seed)
         head, walkers, strides = blank(ankle.DEVICE), np.zeros(legs, gait.WALKER), gait.draw_strides(random, legs)
         head.stream, walkers["stream"], walkers["pace"] = random.integers(2**62), random.integers(2**62, size=legs), 1.0
-        head.period, head.sane, head.timeout = 1 / RATE_HZ, 1, DEVICE_TIMEOUT * self._commission.watchdog_s
+        head.period, head.sane, head.timeout = 1 / RATE_HZ, 1, DEVICE_TIMEOUT * self._config.watchdog_s
         head.stiffness, head.delay_steps = (
             ankle.STIFFNESS * settings.stiffness_scale,
             round(settings.command_delay_s * RATE_HZ),

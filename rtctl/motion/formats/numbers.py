@@ -39,11 +39,11 @@ def is_number(cell: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> tuple[str, str | None]:
     """The decimal mark of the first cell that shows it, or else a cell that could be read either way."""
-    doubtful = None
+    suspect = None
     for cell in cells:
         if ("," in cell or "." in cell) and is_number(cell):
             if not _EITHER_WAY.fullmatch(cell):
                 return ("," if cell.rfind(",") > cell.rfind(".") else "."), None
             if "," in cell:
-                doubtful = doubtful or cell
-    return ".", doubtful
+                suspect = suspect or cell
+    return ".", suspect

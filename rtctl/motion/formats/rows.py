@@ -64,10 +64,10 @@ def check_row_count(path: Path, lines: NDArray[np.intp], promised: int, key: str
 def _find_decimal_mark(path: Path, rows: list[str], separator: Separator) -> str:
     if not any("," in row and (separator != "," or '"' in row) for row in rows):
         return "."
-    mark, doubtful = decimal_mark(cell for row in rows for cell in split_cells(row, separator))
-    if doubtful:
+    mark, suspect = decimal_mark(cell for row in rows for cell in split_cells(row, separator))
+    if suspect:
         raise InputError(
-            f"{path}: the comma in {doubtful!r} may be a decimal mark or separate thousands; "
+            f"{path}: the comma in {suspect!r} may be a decimal mark or separate thousands; "
             'set reference.decimal to "," or "."'
         )
     return mark

@@ -9,4 +9,4 @@ ACTUATIONS: dict[str, Actuation] = {"torque": Torque(), "position": Position()}
 
 
 def actuation_of(model: Model) -> Actuation:
-    return ACTUATIONS[model.mechanism.commanded[0].kind]
+    return ACTUATIONS[model.mechanism.mode]

@@ -7,7 +7,7 @@ from rtctl.config.experiment import Experiment
 from rtctl.model.dynamics import Model, Trajectory
 from rtctl_drivers.section import per_joint
 from rtctl_safety.compiled import Matrix, Vector
-from rtctl_safety.gate import Policy
+from rtctl_safety.gate import TrustRegion
 from rtctl_safety.limits import Limits
 
 
@@ -43,12 +43,12 @@ class Actuation(ABC):
     def usual_trust_region(self, model: Model, limits: Limits) -> tuple[Vector, Vector]:
         """The defaults of `learning.max_step` and `learning.max_drift`."""
 
-    def trust_region(self, experiment: Experiment, model: Model, limits: Limits) -> Policy:
+    def trust_region(self, experiment: Experiment, model: Model, limits: Limits) -> TrustRegion:
         learning, names, scale = experiment.learning, model.mechanism.driven_names, self.step_scale(limits)
         usual_step, usual_drift = self.usual_trust_region(model, limits)
         step = per_joint(learning.max_step, names, "learning.max_step", usual_step.tolist())
         drift = per_joint(learning.max_drift, names, "learning.max_drift", usual_drift.tolist())
-        return Policy(scale * step, scale * drift, 0.0 if self.is_servoed else learning.feedback_reserve)
+        return TrustRegion(scale * step, scale * drift, 0.0 if self.is_servoed else learning.feedback_reserve)
 
     def is_gravity_loaded(self, model: Model, limits: Limits, motion: Trajectory) -> bool:
         """Whether the rig falls without rtctl's commands."""

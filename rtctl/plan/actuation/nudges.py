@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from rtctl.control.plan import SETTLE_S, WARY_SHARE, Grip, Plan
+from rtctl.control.plan import COMMISSIONING_SHARE, SETTLE_S, Plan, Regime
 from rtctl.model.responses import Response, pulse_delay, step_lag
 from rtctl.plan import moves
 from rtctl.plan.cycle import Cycle
@@ -88,7 +88,7 @@ class Nudges(ABC):
         still, step = moves.rest(self.pose, len(extra)), stride * self._period
         support = np.tile(self._rest, (len(extra), 1))
         plan = Cycle(step, still, support, self._gains, step).plan(support + extra, self._limits)
-        plan.head.loose, plan.head.settle = Grip.WARY, settle
+        plan.head.loose, plan.head.settle = Regime.COMMISSIONING, settle
         return plan
 
 
@@ -103,13 +103,13 @@ class Pulses(Nudges):
         self._gains[:, :, driven] = self.bandwidth**2 * inertia
         self._gains[:, :, len(pose) + driven] = math.sqrt(2) * self.bandwidth * inertia
         compliance = PULSE_GAIN * np.diag(np.linalg.inv(inertia)) / self.bandwidth**2
-        least = 0.01 * (WARY_SHARE * command_scale(self._limits))  # the safety filter still has the last word
+        least = 0.01 * (COMMISSIONING_SHARE * command_scale(self._limits))  # the safety filter still has the last word
         self._largest = np.maximum(self._largest, least)
         self.visible = np.minimum(self.visible, 0.25 * compliance * self._largest)
         self._smallest = 1.5 * self.visible / compliance
 
     def _reach(self, spare: Matrix) -> Matrix:
-        return np.minimum(WARY_SHARE * command_scale(self._limits), spare)
+        return np.minimum(COMMISSIONING_SHARE * command_scale(self._limits), spare)
 
     def _shape(self, command: int, size: float) -> Vector:
         return np.ones(self._rows(1.0))
@@ -122,7 +122,7 @@ class Steps(Nudges):
     """A servo's target goes out and back."""
 
     def _reach(self, spare: Matrix) -> Matrix:
-        return 0.5 * np.minimum(WARY_SHARE * self._limits.measured["tracking"][self._model.driven], spare)
+        return 0.5 * np.minimum(COMMISSIONING_SHARE * self._limits.measured["tracking"][self._model.driven], spare)
 
     def _shape(self, command: int, size: float) -> Vector:
         speed = GENTLE * self._limits.commanded["rise"][command]

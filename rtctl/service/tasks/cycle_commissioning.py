@@ -8,7 +8,7 @@ from scipy.signal import correlate
 from rtctl.config.continuous import Leg
 from rtctl.continuous.feedback import CHANNELS
 from rtctl.continuous.planner import Gait
-from rtctl.control.plan import WARY_SHARE, Plan
+from rtctl.control.plan import COMMISSIONING_SHARE, Plan
 from rtctl.service.live import Live
 from rtctl_drivers.frames import Drive
 from rtctl_safety.compiled import Records
@@ -16,7 +16,9 @@ from rtctl_safety.errors import RunError
 from rtctl_safety.faults import Fault
 from rtctl_safety.modes import Event, Mode
 
-PROBE_SHARE = 0.5 * WARY_SHARE  # of the tracking limit, so that a torque which does not come at all is no fault yet
+PROBE_SHARE = (
+    0.5 * COMMISSIONING_SHARE
+)  # of the tracking limit, so that a torque which does not come at all is no fault yet
 LEAST_RESPONSE = 1 / 3  # of the torque asked for
 LONGEST_LAG_S = 0.2
 

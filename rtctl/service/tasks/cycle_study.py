@@ -65,12 +65,12 @@ def bind_cycles(gait: Gait) -> Binding:
         "driven": list(range(0, len(gait.names), CHANNELS)),
         "cycle": {"motion": [gait.torque[:, None]], "motion_start": 0.0},
     }
-    bounds, inputs = Bounds(gait.limits, gait.policy), [gait.path, gait.experiment.reference.file]
+    bounds, inputs = Bounds(gait.limits, gait.trust_region), [gait.path, gait.experiment.reference.file]
     return Binding(gait.path, identity, bounds, partial(_limit_rows, gait), inputs, facts, gait.baseline)
 
 
 def _limit_rows(gait: Gait, bounds: Bounds) -> LimitRows:
-    limits, policy = bounds
+    limits, trust_region = bounds
     legs, measured, commanded = [leg.name for leg in gait.experiment.legs], limits.measured, limits.commanded
     torques, angles = measured[0::CHANNELS], measured[1::CHANNELS]
     return [
@@ -83,7 +83,7 @@ def _limit_rows(gait: Gait, bounds: Bounds) -> LimitRows:
         ("limits.velocity", legs, 1, angles["speed"]),
         ("limits.command", legs, 1, commanded["upper"]),
         ("limits.command_rate", legs, 1, commanded["rise"]),
-        ("learning.max_step", legs, 1, (policy.max_step / commanded["upper"]).round(12)),
-        ("learning.max_drift", legs, 1, (policy.max_drift / commanded["upper"]).round(12)),
+        ("learning.max_step", legs, 1, (trust_region.max_step / commanded["upper"]).round(12)),
+        ("learning.max_drift", legs, 1, (trust_region.max_drift / commanded["upper"]).round(12)),
         ("limits.watchdog_s", [""], 1, [limits.rig.watchdog]),
     ]

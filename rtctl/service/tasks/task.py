@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rtctl.learn.lesson import Lesson
+from rtctl.learn.update import Update
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.service.base_study import BaseStudy
 from rtctl.service.excitation import Excitation
@@ -14,7 +14,7 @@ from rtctl.service.live import Live
 from rtctl_drivers.driver import Description
 from rtctl_safety.compiled import Record
 
-Approval = Callable[[Lesson], bool]
+Approval = Callable[[Update], bool]
 
 
 class Task(ABC):

@@ -57,11 +57,11 @@ class Trials(Task):
         planned = plan_for_participant(experiment, load_experiment(experiment))
         with about(experiment):
             learner = Learner(planned)
-            vet_command(learner.belief, planned.baseline)
+            vet_command(learner.estimate, planned.baseline)
             refuse_injection_on_hardware(planned)
             if device := preview(planned):
                 require_fit_to_arm(planned, device, lockstep=False)
-        cycle, mechanism = planned.cycle, planned.model.mechanism
+        cycle, mechanism = planned.cycle, planned.mechanism
         speeds, efforts = np.abs(cycle.motion.velocities).max(axis=0), np.abs(planned.baseline).max(axis=0)
         return {
             "motion_s": cycle.motion_end - cycle.motion_start,
@@ -103,7 +103,7 @@ class Trials(Task):
         live.require_disk_space()
         latest, index = book.latest(), book.next_trial()
         if excitation:
-            require_safe(excitation, self.study.learner.belief, book, self.study.visit)
+            require_safe(excitation, self.study.learner.estimate, book, self.study.visit)
         with counted(self.study.visit, book, self.booked_s()) as attempt:
             command = latest.baseline if attempt.uses_baseline else latest.active
             command = note_excitation(book, excitation) or command

@@ -8,7 +8,7 @@ from rtctl_drivers.devices.dynamixel import table
 from rtctl_drivers.devices.dynamixel.line import Line, Status
 from rtctl_drivers.devices.dynamixel.opening import prepare
 from rtctl_drivers.devices.dynamixel.settings import ServoSettings, read_settings
-from rtctl_drivers.driver import Channel, Commission, Description, Driver
+from rtctl_drivers.driver import Channel, Description, Driver, DriverConfig
 from rtctl_drivers.frames import Sample
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError, RunError
@@ -17,17 +17,17 @@ from rtctl_safety.errors import InputError, RunError
 class Dynamixel(Driver):
     """Dynamixel X servos, in current or position mode."""
 
-    def __init__(self, commission: Commission) -> None:
-        settings, wanted = read_settings(commission), commission.wanted
-        self._description = self.preview(commission)
+    def __init__(self, config: DriverConfig) -> None:
+        settings, wanted = read_settings(config), config.wanted
+        self._description = self.preview(config)
         self._joints, self._ids = settings.joints, [joint.id for joint in settings.joints.values()]
         self._driven = {channel.name: self._joints[channel.name] for channel in wanted.commanded}
-        self._encoders = {name: _encoder(commission, name, joint) for name, joint in self._joints.items()}
+        self._encoders = {name: _encoder(config, name, joint) for name, joint in self._joints.items()}
         self._takes_torque = wanted.commanded[0].kind == "torque"
-        self._timeout = math.ceil(round(DEVICE_TIMEOUT * commission.watchdog_s / table.WATCHDOG_UNIT_S, 6))
+        self._timeout = math.ceil(round(DEVICE_TIMEOUT * config.watchdog_s / table.WATCHDOG_UNIT_S, 6))
         self._released = self._powering = False
         self.patience = REPLY_SHARE / wanted.rate_hz
-        self._line = Line(settings.port, settings.baudrate, commission.watchdog_s)
+        self._line = Line(settings.port, settings.baudrate, config.watchdog_s)
         try:
             self._most_current = prepare(self._line, settings, wanted)
         except (InputError, RunError) as error:
@@ -36,10 +36,10 @@ class Dynamixel(Driver):
         self.stop()  # a killed run leaves the torque on
 
     @classmethod
-    def preview(cls, commission: Commission) -> Description:
+    def preview(cls, config: DriverConfig) -> Description:
         """The torque limits are the experiment's, which opening checks against each servo's Current Limit."""
-        read_settings(commission)
-        wanted = commission.wanted
+        read_settings(config)
+        wanted = config.wanted
         return Description(
             measured=tuple(Channel(channel.name, "position", "rad") for channel in wanted.measured),
             commanded=wanted.commanded,
@@ -123,6 +123,6 @@ class Dynamixel(Driver):
             raise RunError(f"the servo of {name} has its torque switched off, although it was told to switch it on")
 
 
-def _encoder(commission: Commission, name: str, joint: ServoSettings) -> Encoder:
+def _encoder(config: DriverConfig, name: str, joint: ServoSettings) -> Encoder:
     step = math.tau / table.COUNTS_PER_TURN
-    return Encoder(joint, table.COUNTS_PER_TURN, step, -math.pi, expected_angle(commission, name, math.tau))
+    return Encoder(joint, table.COUNTS_PER_TURN, step, -math.pi, expected_angle(config, name, math.tau))

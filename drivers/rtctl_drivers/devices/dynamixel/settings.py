@@ -9,7 +9,7 @@ from pydantic import Field
 from rtctl_drivers.devices.bus_joints import BusJoint, in_order, require_time_for
 from rtctl_drivers.devices.dynamixel import table
 from rtctl_drivers.devices.serial_bus import BITS_PER_BYTE
-from rtctl_drivers.driver import Commission
+from rtctl_drivers.driver import DriverConfig
 from rtctl_drivers.section import Positive, Section, read_section
 from rtctl_safety.errors import InputError
 
@@ -40,20 +40,20 @@ class DynamixelSettings(Section):
         return (2 * SYNC_BYTES + each * len(self.joints)) * BITS_PER_BYTE / self.baudrate
 
 
-def read_settings(commission: Commission) -> DynamixelSettings:
+def read_settings(config: DriverConfig) -> DynamixelSettings:
     """Its joints are in the model's order."""
-    settings = read_section(DynamixelSettings, commission.settings, Path(commission.folder), "driver")
-    joints = in_order(settings.joints, commission.wanted)
+    settings = read_section(DynamixelSettings, config.settings, Path(config.folder), "driver")
+    joints = in_order(settings.joints, config.wanted)
     models = {name: number for name, number in table.known_models().items() if table.has(number, table.BUS_WATCHDOG)}
     for name, joint in joints.items():
         if joint.model not in models:
             raise InputError(f"driver.joints.{name}.model should be one of {', '.join(models)}, not {joint.model!r}")
-    kinds = {channel.kind for channel in commission.wanted.commanded}
+    kinds = {channel.kind for channel in config.wanted.commanded}
     if kinds not in ({"torque"}, {"position"}):
         raise InputError('driver.kind = "dynamixel" takes either torques or positions')
-    for name in (channel.name for channel in commission.wanted.commanded if channel.kind == "torque"):
+    for name in (channel.name for channel in config.wanted.commanded if channel.kind == "torque"):
         _require_torque_control(f"driver.joints.{name}", joints[name], models[joints[name].model])
-    require_time_for(settings.busy_time(), commission.wanted.rate_hz, "lower it, or raise the baud rate")
+    require_time_for(settings.busy_time(), config.wanted.rate_hz, "lower it, or raise the baud rate")
     return settings.model_copy(update={"joints": joints})
 
 

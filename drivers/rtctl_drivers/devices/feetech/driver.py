@@ -10,7 +10,7 @@ from rtctl_drivers.devices.feetech import table
 from rtctl_drivers.devices.feetech.line import Line, Status
 from rtctl_drivers.devices.feetech.opening import read_one, require_fit
 from rtctl_drivers.devices.feetech.settings import read_settings
-from rtctl_drivers.driver import Channel, Commission, Description, Driver
+from rtctl_drivers.driver import Channel, Description, Driver, DriverConfig
 from rtctl_drivers.frames import Sample
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError, RunError, about
@@ -19,14 +19,14 @@ from rtctl_safety.errors import InputError, RunError, about
 class Feetech(Driver):
     """Feetech STS servos in position mode, as in the SO-100 and SO-101."""
 
-    def __init__(self, commission: Commission) -> None:
-        (settings, self._servos), wanted = read_settings(commission), commission.wanted
+    def __init__(self, config: DriverConfig) -> None:
+        (settings, self._servos), wanted = read_settings(config), config.wanted
         self._description, self._ids = _describe(wanted), [servo.joint.id for servo in self._servos.values()]
         commanded = {channel.name: channel for channel in wanted.commanded}
         self._driven = {name: self._servos[name] for name in commanded}
         self._released = self._powering = False
         self.patience = REPLY_SHARE / wanted.rate_hz
-        self._line = Line(settings.port, settings.baudrate, commission.watchdog_s)
+        self._line = Line(settings.port, settings.baudrate, config.watchdog_s)
         try:
             for name, servo in self._servos.items():
                 with about(f"driver.joints.{name}"):
@@ -36,15 +36,15 @@ class Feetech(Driver):
             raise InputError(str(error)) from None
 
     @classmethod
-    def preview(cls, commission: Commission) -> Description:
-        read_settings(commission)
-        return _describe(commission.wanted)
+    def preview(cls, config: DriverConfig) -> Description:
+        read_settings(config)
+        return _describe(config.wanted)
 
     @classmethod
-    def find_zeros(cls, commission: Commission, pose: Mapping[str, float]) -> dict[str, float]:
+    def find_zeros(cls, config: DriverConfig, pose: Mapping[str, float]) -> dict[str, float]:
         """The `zero` of each of these joints, if it now stands at that angle of the model. Nothing is powered."""
         # With nothing to command, a zero that is still wrong cannot put a joint out of its servo's reach.
-        with closing(cls(replace(commission, wanted=replace(commission.wanted, commanded=())))) as driver:
+        with closing(cls(replace(config, wanted=replace(config.wanted, commanded=())))) as driver:
             zeros = {}
             for name, angle in pose.items():
                 servo, item = driver._servos[name], table.PRESENT_POSITION

@@ -10,7 +10,7 @@ from rtctl_drivers.devices.bus_joints import BusJoint, in_order, require_time_fo
 from rtctl_drivers.devices.feetech import table
 from rtctl_drivers.devices.feetech.calibration import Calibration, ServoId, read_calibration
 from rtctl_drivers.devices.serial_bus import BITS_PER_BYTE
-from rtctl_drivers.driver import Channel, Commission
+from rtctl_drivers.driver import Channel, DriverConfig
 from rtctl_drivers.section import FilePath, Section, read_section
 from rtctl_safety.errors import InputError, about
 
@@ -71,11 +71,11 @@ class Servo(NamedTuple):
         )
 
 
-def read_settings(commission: Commission) -> tuple[FeetechSettings, dict[str, Servo]]:
+def read_settings(config: DriverConfig) -> tuple[FeetechSettings, dict[str, Servo]]:
     """The servos are in the order of the model's joints."""
     settings, wanted = (
-        read_section(FeetechSettings, commission.settings, Path(commission.folder), "driver"),
-        commission.wanted,
+        read_section(FeetechSettings, config.settings, Path(config.folder), "driver"),
+        config.wanted,
     )
     if any(channel.kind != "position" for channel in wanted.commanded):
         raise InputError('a Feetech servo takes only position targets; set mode = "position"')

@@ -17,7 +17,7 @@ from rtctl_drivers.devices.mit_can.codec import DISABLE, ENABLE, POSITION_BITS, 
 from rtctl_drivers.devices.mit_can.motors import FIRMWARE, Motor
 from rtctl_drivers.devices.mit_can.settings import MotorSettings, read_settings
 from rtctl_drivers.devices.mit_can.traffic import Traffic
-from rtctl_drivers.driver import Channel, Commission, Description, Driver
+from rtctl_drivers.driver import Channel, Description, Driver, DriverConfig
 from rtctl_drivers.frames import Sample
 from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError, RunError
@@ -32,20 +32,20 @@ SWITCH_ON = (NO_TORQUE, ENABLE, NO_TORQUE)
 class MitCan(Driver):
     """CubeMars and Damiao actuators on a CAN bus, in MIT mode."""
 
-    def __init__(self, commission: Commission) -> None:
-        settings, wanted = read_settings(commission), commission.wanted
-        self._description = self.preview(commission)
+    def __init__(self, config: DriverConfig) -> None:
+        settings, wanted = read_settings(config), config.wanted
+        self._description = self.preview(config)
         self._motors = {name: FIRMWARE[joint.firmware](name, joint) for name, joint in settings.joints.items()}
         self._driven = [self._motors[channel.name] for channel in wanted.commanded]
-        self._encoders = {name: _encoder(commission, name, joint) for name, joint in settings.joints.items()}
+        self._encoders = {name: _encoder(config, name, joint) for name, joint in settings.joints.items()}
         self._orders: dict[str, tuple[bytes, ...]] = dict.fromkeys(self._motors, SWITCH_OFF)
-        self._watchdog_s = commission.watchdog_s
+        self._watchdog_s = config.watchdog_s
         self._released, self._reads_since_release = False, 0
         self.patience = REPLY_SHARE / wanted.rate_hz
-        self._bus = Bus(settings, commission.watchdog_s)
+        self._bus = Bus(settings, config.watchdog_s)
         self._traffic = Traffic(self._bus, self._motors)
         try:
-            self._meet(DEVICE_TIMEOUT * commission.watchdog_s)
+            self._meet(DEVICE_TIMEOUT * config.watchdog_s)
         except (InputError, can.CanError) as error:
             self.close()
             if isinstance(error, InputError):
@@ -53,8 +53,8 @@ class MitCan(Driver):
             raise InputError(f"driver.channel: {settings.channel} does not work: {error}") from None
 
     @classmethod
-    def preview(cls, commission: Commission) -> Description:
-        joints, wanted = read_settings(commission).joints, commission.wanted
+    def preview(cls, config: DriverConfig) -> Description:
+        joints, wanted = read_settings(config).joints, config.wanted
         spans = {channel.name: joints[channel.name].torque_range for channel in wanted.commanded}
         return Description(
             measured=tuple(Channel(name, "position", "rad", rate=joints[name].velocity_range) for name in joints),
@@ -142,7 +142,7 @@ class MitCan(Driver):
             raise RunError(f"the motor of {motor.name} has switched itself off, as after a dip in its supply")
 
 
-def _encoder(commission: Commission, name: str, joint: MotorSettings) -> Encoder:
+def _encoder(config: DriverConfig, name: str, joint: MotorSettings) -> Encoder:
     span = joint.position_range
-    expected = expected_angle(commission, name, 2 * span)
+    expected = expected_angle(config, name, 2 * span)
     return Encoder(joint, 2**POSITION_BITS, count_size(span, POSITION_BITS), -span, expected)

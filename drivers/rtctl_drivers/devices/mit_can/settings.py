@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from rtctl_drivers.devices.bus_joints import BusJoint, in_order, require_time_for
-from rtctl_drivers.driver import Commission
+from rtctl_drivers.driver import DriverConfig
 from rtctl_drivers.section import Positive, Section, read_section
 from rtctl_safety.errors import InputError
 
@@ -53,11 +53,11 @@ class CanSettings(Section):
     joints: dict[str, MotorSettings]
 
 
-def read_settings(commission: Commission) -> CanSettings:
+def read_settings(config: DriverConfig) -> CanSettings:
     """Its joints are in the model's order."""
     settings, wanted = (
-        read_section(CanSettings, commission.settings, Path(commission.folder), "driver"),
-        commission.wanted,
+        read_section(CanSettings, config.settings, Path(config.folder), "driver"),
+        config.wanted,
     )
     joints = in_order(settings.joints, wanted)
     if any(channel.kind != "torque" for channel in wanted.commanded):
@@ -67,9 +67,9 @@ def read_settings(commission: Commission) -> CanSettings:
             heard = joint.reply_id & 0xFF if listener.firmware == "damiao" else joint.reply_id
             if other != name and heard == listener.id:
                 raise InputError(f"driver.joints.{name}.reply_id: {other} would take these replies for commands")
-        if joint.timeout_s is not None and joint.timeout_s <= commission.watchdog_s:
+        if joint.timeout_s is not None and joint.timeout_s <= config.watchdog_s:
             raise InputError(
-                f"driver.joints.{name}.timeout_s should be above limits.watchdog_s, {commission.watchdog_s:g} s, "
+                f"driver.joints.{name}.timeout_s should be above limits.watchdog_s, {config.watchdog_s:g} s, "
                 "or a short stall would drop the rig"
             )
     busy = len(joints) * FRAMES_PER_TICK * FRAME_BITS / settings.bitrate

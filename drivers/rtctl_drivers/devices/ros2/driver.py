@@ -10,7 +10,7 @@ import time
 from typing import Any
 
 from rtctl_drivers.devices.ros2.settings import read_settings
-from rtctl_drivers.driver import Channel, Commission, Description, Driver
+from rtctl_drivers.driver import Channel, Description, Driver, DriverConfig
 from rtctl_drivers.frames import Sample
 from rtctl_drivers.lifeline import read_message, write_message
 from rtctl_drivers.messages import pack, unpack
@@ -30,8 +30,8 @@ class Ros2(Driver):
 
     _bridge: Any
 
-    def __init__(self, commission: Commission) -> None:
-        self._wanted, self._description = read_settings(commission), self.preview(commission)
+    def __init__(self, config: DriverConfig) -> None:
+        self._wanted, self._description = read_settings(config), self.preview(config)
         self._released, self.answer_within_s = False, ANSWER_SHARE * self._wanted.period
         self._origin = 0.0  # of the host's clock, on the monotonic one
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -51,9 +51,9 @@ class Ros2(Driver):
             raise InputError(news["input_error"])
 
     @classmethod
-    def preview(cls, commission: Commission) -> Description:
+    def preview(cls, config: DriverConfig) -> Description:
         """ROS does not tell the robot's limits, so they are the experiment's."""
-        settings, rig = read_settings(commission).settings, commission.wanted
+        settings, rig = read_settings(config).settings, config.wanted
         measured = tuple(Channel(channel.name, "position", channel.unit) for channel in rig.measured)
         return Description(measured, rig.commanded, rig.rate_hz, False, settings.after_timeout or "hold")
 

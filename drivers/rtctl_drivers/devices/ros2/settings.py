@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from rtctl_drivers.driver import Commission, Unaided
+from rtctl_drivers.driver import DriverConfig, Unaided
 from rtctl_drivers.section import Positive, Section, per_joint, read_section
 from rtctl_safety.errors import InputError
 
@@ -61,9 +61,9 @@ class Wanted(Section):
             )
 
 
-def read_settings(commission: Commission) -> Wanted:
-    settings = read_section(Ros2Settings, commission.settings, Path(commission.folder), "driver")
-    rig = commission.wanted
+def read_settings(config: DriverConfig) -> Wanted:
+    settings = read_section(Ros2Settings, config.settings, Path(config.folder), "driver")
+    rig = config.wanted
     interfaces = {INTERFACES[channel.kind] for channel in rig.commanded}
     if len(interfaces) > 1 or not interfaces <= MODES.keys():
         raise InputError('driver.kind = "ros2" sends either positions or torques; velocity commands are not supported')
@@ -79,7 +79,7 @@ def read_settings(commission: Commission) -> Wanted:
         commanded=[theirs[channel.name] for channel in rig.commanded],
         interface=interfaces.pop(),
         period=1 / rig.rate_hz,
-        watchdog_s=commission.watchdog_s,
+        watchdog_s=config.watchdog_s,
     )
     wanted.require_controller(settings.joints, settings.command_interface)
     _require_timeout(wanted)

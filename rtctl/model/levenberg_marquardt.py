@@ -1,7 +1,7 @@
-"""Bounded least squares for narrow, curved valleys.
+"""Bounded Levenberg-Marquardt, with a correction for curvature.
 
-Data fix sums of products of the unknowns, such as mass times reach. A plain step soon leaves such a valley, so each
-one is bent back into it. SciPy's solvers do not, and take ten times as long.
+Data fix sums of products of the unknowns, such as mass times reach. A plain step soon leaves the curve on which they
+hold, so each one is bent back onto it. SciPy's solvers do not, and take ten times as long.
 """
 
 from collections.abc import Callable
@@ -16,14 +16,14 @@ BENDS = 2
 MAX_DAMPING = 1e14
 
 
-def follow_valley(
+def levenberg_marquardt(
     misfit: Callable[[Vector], Vector],
     slopes: Callable[[Vector], Matrix],
     start: Vector,
     bounds: tuple[Vector, Vector],
     tolerance: float,
 ) -> Vector:
-    """Levenberg-Marquardt, until a step lowers the sum of squares by less than `tolerance`."""
+    """Iterates until a step lowers the sum of squares by less than `tolerance`."""
     x, error = start, misfit(start)
     damping = float(np.linalg.norm(error))
     for _ in range(MAX_STEPS):

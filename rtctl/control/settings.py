@@ -17,7 +17,7 @@ class Source(IntEnum):
     CYCLES = 4  # continuous: each event begins a cycle
 
 
-WIRING = record(
+SETTINGS = record(
     source=WHOLE,
     max_tempo_change=REAL,
     max_shift=REAL,
@@ -33,7 +33,7 @@ PACER = record(signal=WHOLE, threshold=REAL)  # an event is a rise through the t
 PULSE = record(start=REAL, end=REAL)  # from the motion's start; pulse k is bit k of the outputs
 
 
-class Wiring(NamedTuple):
+class ControllerSettings(NamedTuple):
     head: Record
     pacers: Records  # one for each group of channels that has a phase of its own
     measured_groups: NDArray[np.int64]
@@ -54,7 +54,9 @@ class Wiring(NamedTuple):
         return len(self.pacers) if self.head.source == Source.CYCLES else 0
 
 
-def timed_wiring(measured: int, commanded: int) -> Wiring:
+def timed_settings(measured: int, commanded: int) -> ControllerSettings:
     """Phase is time, and there is nothing else."""
     groups = np.zeros(measured, np.int64), np.zeros(commanded, np.int64), np.zeros(measured, np.int64)
-    return Wiring(blank(WIRING), np.zeros(0, PACER), *groups, np.zeros(0), np.zeros(0, PULSE), np.zeros((0, 0)))
+    return ControllerSettings(
+        blank(SETTINGS), np.zeros(0, PACER), *groups, np.zeros(0), np.zeros(0, PULSE), np.zeros((0, 0))
+    )

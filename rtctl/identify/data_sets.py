@@ -34,7 +34,7 @@ MAX_EQUATIONS = 40_000
 MAX_ENTRIES = 2_000_000  # equations times joints squared, which bounds the memory
 
 
-class Take(NamedTuple):
+class DataSet(NamedTuple):
     name: str
     log: Log
     motion: str | None = None
@@ -42,7 +42,7 @@ class Take(NamedTuple):
     is_outside: bool = False  # another system logged it, so its columns may be wrong
 
 
-def take_of_file(experiment: Experiment, model: Model, path: Path, **options: Any) -> Take:
+def data_set_of_file(experiment: Experiment, model: Model, path: Path, **options: Any) -> DataSet:
     found = measurements(read_recording(path, **options), model.mechanism, experiment.reference.columns)
     if (step := float(np.median(np.diff(found.times)))) >= LONGEST_STEP_S:
         raise InputError(f"{path}: its rows are {step:.3g} s apart, which shows no dynamics; check the time's unit")
@@ -53,10 +53,10 @@ def take_of_file(experiment: Experiment, model: Model, path: Path, **options: An
                 f"{path}: the effort of {motor.name} reaches {usual:.3g}, and its motor gives {most:.3g} {motor.unit}; "
                 "check the effort's unit"
             )
-    return Take(str(path), even_log(found), is_outside=True)
+    return DataSet(str(path), even_log(found), is_outside=True)
 
 
-def takes_of_logbook(experiment: Experiment, model: Model, book: Logbook, first: int = 0) -> list[Take]:
+def data_sets_of_logbook(experiment: Experiment, model: Model, book: Logbook, first: int = 0) -> list[DataSet]:
     """Its valid trials."""
     known = book.facts.identity
     if (mode := known.get("mode", "torque")) != experiment.mode:
@@ -65,7 +65,7 @@ def takes_of_logbook(experiment: Experiment, model: Model, book: Logbook, first:
         raise InputError(f"{book.folder}: its joints are {', '.join(names)}, which are not the model's")
     labels = known["reference.file"], known.get("participant.id")
     return [
-        Take(
+        DataSet(
             f"{book.folder}, trial {trial.index}",
             even_log(_of_trial(model, book, trial)),
             *labels,
@@ -114,26 +114,26 @@ def _glitches(times: Vector, positions: Matrix) -> Vector:
     return np.pad((off > GLITCH * usual).any(axis=1), 1)
 
 
-def gather_all(takes: Sequence[Take]) -> list[Evidence]:
+def gather_all(data_sets: Sequence[DataSet]) -> list[Evidence]:
     """Raises InputError for a trial that holds too little to fit to."""
-    joints, rows = takes[0].log.positions.shape[1], sum(len(take.log.positions) for take in takes)
+    joints, rows = data_sets[0].log.positions.shape[1], sum(len(data_set.log.positions) for data_set in data_sets)
     most, evidence = min(MAX_EQUATIONS, MAX_ENTRIES / joints**2), []
-    for take in takes:
-        count = len(take.log.positions)
+    for data_set in data_sets:
+        count = len(data_set.log.positions)
         part = (
-            gather(take.log, max(most * count / rows, 10 * MIN_EQUATIONS), sticking=True)
+            gather(data_set.log, max(most * count / rows, 10 * MIN_EQUATIONS), sticking=True)
             if count > MIN_EQUATIONS
             else None
         )
         if part is None or not part.usable.any():
-            raise InputError(f"{take.name}: it is too short, or has too many gaps, to fit a model to")
+            raise InputError(f"{data_set.name}: it is too short, or has too many gaps, to fit a model to")
         evidence.append(part)
     if not any(part.moves for part in evidence):
-        raise InputError(f"{takes[0].name}: no joint moves by more than its noise, so there is nothing to fit")
-    if not any(take.log.commands.any() for take in takes):
-        raise InputError(f"{takes[0].name}: it has no effort but zero, so nothing tells how heavy the rig is")
+        raise InputError(f"{data_sets[0].name}: no joint moves by more than its noise, so there is nothing to fit")
+    if not any(data_set.log.commands.any() for data_set in data_sets):
+        raise InputError(f"{data_sets[0].name}: it has no effort but zero, so nothing tells how heavy the rig is")
     if sum(part.usable.sum() for part in evidence) < MIN_EQUATIONS:
-        raise InputError(f"{takes[0].name}: it holds too little motion to fit a model to")
+        raise InputError(f"{data_sets[0].name}: it holds too little motion to fit a model to")
     return evidence
 
 

@@ -8,8 +8,8 @@ from rtctl.learn.closed_loop import ClosedLoop
 from rtctl.learn.filters import resample
 from rtctl.learn.observation import Observation
 from rtctl.learn.projection import project
-from rtctl.model.doubts import doubted_models
 from rtctl.model.dynamics import Model
+from rtctl.model.plausible import plausible_models
 from rtctl.plan.feasibility import Envelope
 from rtctl.plan.planner import Planned
 from rtctl.simulation.rehearsal import Rehearser, Start, model_set
@@ -21,12 +21,12 @@ REMEMBERED = 16
 POSES = 12
 
 
-class Belief:
+class ModelEstimate:
     def __init__(self, planned: Planned, model: Model) -> None:
         self.planned, self.model = planned, model
         self.is_fitted = model is not planned.model
         self.models = model_set(model, planned.cycle.step, FITTED_SPREAD if self.is_fitted else NOMINAL_SPREAD)
-        self.models += doubted_models(model)
+        self.models += plausible_models(model)
         self._rehearsed: dict[tuple[str, int], Rehearsal] = {}
         self._rehearsers: dict[str, Rehearser] = {}
 
@@ -52,7 +52,7 @@ class Belief:
         """
         for model in () if self.planned.actuation.is_servoed else self.models:
             loop = self.survey if model is self.model else ClosedLoop.of(self.planned, model, POSES)
-            if max(map(loop.growth_rate, range(len(loop.a)) if self.planned.returns else (0, -1))) > 1e-6:
+            if max(map(loop.growth_rate, range(len(loop.a)) if self.planned.is_fully_actuated else (0, -1))) > 1e-6:
                 return model
         return None
 
@@ -85,7 +85,7 @@ class Belief:
         key = model.name, hash(b"".join(part.tobytes() for part in (table, *(start or perfect))))
         if key not in self._rehearsed:
             # With a motor on each joint, the feedback soon forgets the start.
-            usual = self.rehearse(table, model=model) if start and self.planned.returns else None
+            usual = self.rehearse(table, model=model) if start and self.planned.is_fully_actuated else None
             self._rehearsed = dict(list(self._rehearsed.items())[-REMEMBERED:])
             self._rehearsed[key] = self._rehearser(model).play(table, start or perfect, usual)
         return self._rehearsed[key]

@@ -35,7 +35,7 @@ def as_numerics(fitted: Model, others: list[Model]) -> dict[str, Vector]:
     return numerics
 
 
-def doubted_models(model: Model) -> list[Model]:
+def plausible_models(model: Model) -> list[Model]:
     """Those that its file holds, around `model`."""
     physics, tables = model.physics, {}  # type: ignore[var-annotated]
     for numeric in map(physics.numeric, range(physics.nnumeric)):
@@ -61,7 +61,7 @@ def _changed(model: Model, number: str, bodies: Matrix, joints: Matrix, delay: M
     values.inertia[moving] = inertia_of(axes * np.maximum(spreads, 1e-12)[:, None] @ axes.swapaxes(1, 2))
     armature, damping, friction = np.maximum(np.array(values[3:6]) + joints.T.reshape(3, len(values.damping)), 0.0)
     values = values._replace(armature=armature, damping=damping, friction=friction)
-    name = f"{model.name} with doubt {number}"
+    name = f"{model.name} (resampled {number})"
     return with_parameters(model, name, values, max(0.0, model.delay + delay.item()), model.lag)
 
 
