@@ -16,6 +16,8 @@ from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
 
 JOIN_SPANS_S = (0.3, 0.5, 0.2, 0.8, 0.1, 1.3, 0.05, 2.0, 3.0)  # in order of preference
+IN_FULL_MOTION = 0.3  # of a joint's top speed or acceleration: from there on its join takes the whole span
+BRIEFEST = 0.05  # of the span
 REST_S = 0.15
 MIN_MOVE_S = 0.5
 BALANCE_S = 0.5  # how long a rig with fewer motors than joints stays at its goal
@@ -63,9 +65,9 @@ class Draft:
         if not envelope.model.mechanism.is_fully_actuated:
             balance = moves.rest(ends.positions[1], math.ceil(BALANCE_S / period))
             return [moves.rest(ends.positions[0], pause), motion, balance]
-        approach = _join_to_rest(envelope, ends.rows(0), -period, 0.0, pause)
+        approach = _join_to_rest(envelope, ends.rows(0), motion, -period, 0.0, pause)
         overhang = self.curve.duration - (len(motion.positions) - 1) * period
-        brake = _join_to_rest(envelope, ends.rows(1), period, overhang, 1)
+        brake = _join_to_rest(envelope, ends.rows(1), motion, period, overhang, 1)
         back = _return(envelope, brake.positions[-1], approach.positions[0], motion, period)
         return [approach, motion, brake, back, moves.rest(approach.positions[0], pause)]
 
@@ -87,14 +89,21 @@ def _units(model: Model) -> list[str]:
     return [channel.unit for channel in model.mechanism.measured]
 
 
-def _join_to_rest(envelope: Envelope, end: Trajectory, step: float, overhang: float, pause: int) -> Trajectory:
-    """The rows after the motion's `end` or, with a negative step, those before it, in the order of time."""
+def _join_to_rest(
+    envelope: Envelope, end: Trajectory, motion: Trajectory, step: float, overhang: float, pause: int
+) -> Trajectory:
+    """The rows after the `motion`'s `end` or, with a negative step, those before it, in the order of time.
+
+    A joint that is nearly at rest there stops at once. Drawn out, its move would be a creep that friction holds back.
+    """
+    shares = (np.abs(now) / (np.abs(all_).max(axis=0) + 1e-300) for now, all_ in zip(end[1:], motion[1:], strict=True))
+    brevity = np.clip(np.maximum(*shares) / IN_FULL_MOTION, BRIEFEST, 1.0)
     reasons, ranges = [], envelope.limits.measured
     halfway = [(end.positions + ranges[side]) / 2 for side in ("lower", "upper")]  # the rest is for tracking error
     for share in (COMFORT, 1.0):
         for span in JOIN_SPANS_S:
             times = np.sort(np.arange(1, math.ceil(span / abs(step)) + pause + 1) * step - overhang)
-            join = moves.run_out(end, times, math.copysign(span, step))
+            join = moves.run_out(end, times, brevity * math.copysign(span, step))
             reasons.append(envelope.violation(join, abs(step), share, times[0]))
             roomy = np.array_equal(np.clip(join.positions, *halfway), join.positions)
             if reasons[-1] is None and (roomy or share == 1.0):
@@ -112,7 +121,7 @@ def _return(envelope: Envelope, start: Vector, goal: Vector, motion: Trajectory,
     is_too_weak = ((holding < COMFORT * drives["lower"]) | (holding > COMFORT * drives["upper"])).any()
     descent = actuation_of(model).descent(model, limits, start, goal, period) if is_too_weak else None
     if descent is not None and envelope.violation(descent, period) is None:
-        brake = _join_to_rest(envelope, descent.rows(-1), period, 0.0, 1)
+        brake = _join_to_rest(envelope, descent.rows(-1), descent, period, 0.0, 1)
         return moves.join(descent, brake, fitting_move(envelope, brake.positions[-1], goal, speed, period))
     try:
         return fitting_move(envelope, start, goal, speed, period)

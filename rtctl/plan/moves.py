@@ -1,7 +1,6 @@
 """The short moves around a motion: from rest into it, from it to rest, and from one pose to another."""
 
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline
 
 from rtctl.model.dynamics import Trajectory
 from rtctl_safety.compiled import Vector
@@ -13,16 +12,19 @@ def rest(position: Vector, rows: int) -> Trajectory:
     return Trajectory(np.tile(position, (rows, 1)), *np.zeros((2, rows, len(position))))
 
 
-def run_out(state: Trajectory, times: Vector, span: float) -> Trajectory:
-    """From one row's state at time 0 to rest at `span`, with continuous acceleration, and at rest after it.
+def run_out(state: Trajectory, times: Vector, spans: Vector) -> Trajectory:
+    """From one row's state at time 0 to rest at each joint's span, with continuous acceleration, and at rest after it.
 
-    With negative times and span, this is the run-up that arrives at the state.
+    With negative times and spans, this is the run-up that arrives at the state.
     """
-    position, velocity, acceleration = state
-    ends = sorted([(0.0, velocity, acceleration), (span, 0 * velocity, 0 * velocity)], key=lambda end: end[0])
-    speed = CubicHermiteSpline(*zip(*ends, strict=True))
-    travel, clamped = speed.antiderivative(), np.clip(times, min(span, 0), max(span, 0))
-    return Trajectory(position + travel(clamped) - travel(0.0), speed(clamped), speed(clamped, 1))
+    progress, (position, velocity, acceleration) = np.clip(times[:, None] / spans, 0, 1), state
+    by_velocity, by_acceleration = (np.polynomial.Polynomial(shape).integ() for shape in ([1, 0, -3, 2], [0, 1, -2, 1]))
+    travel, speed, change = (
+        (velocity * by_velocity.deriv(order)(progress) + acceleration * spans * by_acceleration.deriv(order)(progress))
+        * spans ** (1.0 - order)
+        for order in range(3)
+    )
+    return Trajectory(position + travel, speed, change)
 
 
 def minimum_jerk(start: Vector, goal: Vector, span: float, rows: int) -> Trajectory:

@@ -47,7 +47,9 @@ def import_policy(experiment: str | Path, logbook: str | Path, policy: str | Pat
         planned = study.plan()
         with about(policy):
             setting = _setting(planned.cycle, planned.names, planned.model.driven, identity(planned))
-            table = _bound_command(_read(Path(policy), setting | {"feedforward": planned.baseline}), setting)
+            table = _bound_command(
+                _read(Path(policy), setting | {"feedforward": planned.baseline}), setting, planned.cycle.in_motion
+            )
             study.learner.vet(table)
         book = study.open_for_writing()
         with book.transaction():
@@ -89,11 +91,13 @@ def _read(path: Path, like: Columns) -> Columns:
         raise InputError(f"it cannot be read as NPZ: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _bound_command(found: Columns, setting: Columns) -> Matrix:
+def _bound_command(found: Columns, setting: Columns, motion: slice) -> Matrix:
     if not _agree(found["participant"], setting["participant"]):
         then, now = (str(arrays["participant"])[:32] or "none" for arrays in (found, setting))
         raise InputError(f"it belongs to participant {then}, and never loads for participant {now}")
     for name, wanted in setting.items():
+        if name.startswith("reference") and found[name].shape == wanted.shape:  # versions differ in the run-up
+            found[name], wanted = found[name][motion], wanted[motion]
         if not _agree(found[name], wanted, GAIN_AGREEMENT if name == "gains" else AGREEMENT):
             raise InputError(
                 f"its {name!r} is not the experiment's; a command is bound to the rig, reference and gains that it "
