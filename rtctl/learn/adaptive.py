@@ -38,9 +38,11 @@ class Adaptive(NormOptimal):
             rivals = forecast(change.after - change.before), change.trust[:, None] * rehearsed
             response.add_update(min(rivals, key=lambda one: np.linalg.norm(one - change.moved)), change.moved)
         else:
-            planned, pushed = forecast(change.after - change.before - added), forecast(added)
-            needless = friction.needless_part(response.expected(pushed), change.moved - response.expected(planned))
-            response.add_update(planned + needless * pushed, change.moved)
+            planned = forecast(change.after - change.before - added)
+            pushes = [forecast(added * phase[:, estimate.model.driven]) for phase in friction.phases(estimate)]
+            left = change.moved - response.expected(planned)
+            needless = np.array([friction.needless_part(response.expected(push), left) for push in pushes])[:, None]
+            response.add_update(planned + (needless * pushes).sum(axis=0), change.moved)
             self.state["sharpness"] = friction.next_sharpness(self._sharpness, needless)
         self.state["evidence"] = vars(response.evidence)
 
@@ -66,7 +68,7 @@ class Adaptive(NormOptimal):
         return share[:, None, None] * super().gain_by_frequency(estimate, response, frequencies, bandwidth)
 
     @property
-    def _sharpness(self) -> Vector | float:
+    def _sharpness(self) -> Matrix | float:
         return self.state.get("sharpness", 1.0)
 
     def _response(self, estimate: ModelEstimate, bandwidth: float) -> Response:

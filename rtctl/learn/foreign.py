@@ -82,7 +82,9 @@ class OwnDrive:
         own, rate = errors[:, self._planned.model.driven], rates[:, self._planned.model.driven]
         kept = np.exp(-cycle.step * self._band * np.geomspace(*LAG_CORNERS))
         lagged = (own[:1] + lfilter([1 - one], [1, -one], own - own[:1], axis=0) for one in kept)
-        return np.stack([planned, own, rate, np.cumsum(own, axis=0), *lagged], axis=2).swapaxes(0, 1)
+        # Some drives carry their integral into the next trial, and some clear it. Half-way serves both.
+        integral = np.cumsum(own, axis=0) - own.sum(axis=0) / 2
+        return np.stack([planned, own, rate, integral, *lagged], axis=2).swapaxes(0, 1)
 
     def _smooth(self, values: Matrix) -> Matrix:
         return lowpass(values, self._band, self._planned.cycle.step)

@@ -9,12 +9,12 @@ from rtctl.learn.law import Step
 from rtctl_safety.compiled import Matrix, Vector
 
 SLOW = 0.04  # of a joint's top speed
-EDGE = 0.6  # of the feedback's time constant
+EDGE = 1.0  # of the feedback's time constant
 BANDWIDTH = 0.25  # of the learning bandwidth: near rest, friction magnifies the noise in a velocity
 SHARE = 0.5  # a stuck joint already bears an unknown part of its friction
 SHARPNESSES = (0.03, 6.0)  # the least and the most, in multiples of the slope that MuJoCo's dry friction has at rest
-TOLERATED = 0.15  # the part of the added friction that may turn out needless, before it is made softer
-RATE = 3.0  # of the sharpness's logarithm, for each unit beyond that
+TOLERATED = 0.1  # the part of the added friction that may turn out needless, before it is made softer
+RATE = 4.0  # of the sharpness's logarithm, for each unit beyond that
 
 
 def resting(estimate: ModelEstimate) -> Matrix:
@@ -25,12 +25,21 @@ def resting(estimate: ModelEstimate) -> Matrix:
     return gaussian_filter1d(1.0 * (speeds <= SLOW * speeds.max(axis=0)), rows, axis=0, mode="nearest")
 
 
-def friction_for(step: Step, velocities: Matrix, sharpness: Vector | float) -> Matrix:
+def phases(estimate: ModelEstimate) -> Matrix:
+    """Two tables that add up to 1: where a joint is setting off, and where it is stopping. Friction differs in them."""
+    cycle = estimate.planned.cycle
+    slope = np.gradient(resting(estimate), axis=0)
+    stopping = np.where(slope == 0, cycle.motion.velocities * cycle.motion.accelerations < 0, slope > 0)
+    return np.array([~stopping, stopping], float)
+
+
+def friction_for(step: Step, velocities: Matrix, sharpnesses: Matrix | float) -> Matrix:
     """The command for the dry friction that a change of `velocities` will meet.
 
     Where the reference is slower than the error, a joint may as well stay stuck, and is not pushed.
     """
     model, cycle = step.estimate.model, step.estimate.planned.cycle
+    sharpness = (phases(step.estimate) * sharpnesses).sum(axis=0)
     errors = lowpass(step.seen.errors, step.bandwidth, cycle.step)
     before = cycle.motion.velocities - np.gradient(errors, cycle.step, axis=0)
     more = SHARE * (model.dry_friction(sharpness * (before + velocities)) - model.dry_friction(sharpness * before))
@@ -45,6 +54,6 @@ def needless_part(pushed: Matrix, unexplained: Matrix) -> Vector:
     return np.clip((pushed * unexplained).sum(axis=0) / ((pushed**2).sum(axis=0) + 1e-300), 0, 1)
 
 
-def next_sharpness(sharpness: Vector | float, needless: Vector) -> Vector:
+def next_sharpness(sharpness: Matrix | float, needless: Matrix) -> Matrix:
     """A ball screw's friction turns round at once, and a linear guide's over micrometres. Only trials tell which."""
     return np.clip(sharpness * np.exp(RATE * (TOLERATED - needless)), *SHARPNESSES)

@@ -12,7 +12,7 @@ ABOVE_ERROR = 1.5
 WORSE = 1.2  # times the same
 GAINED = 0.97  # of the error at the last gain
 SLOWED = 0.9  # of the best error: once an update does no better, it matters how much of the error is noise
-TRIALS_PER_REPEAT = 8  # at the least, where repeats only serve to measure the floor
+EARLY_TRIALS = 8  # in which one repeat measures the floor. Later trials gain less, so repeats grow with their square
 PATIENCE = 5  # updates without a gain, before the steps are halved
 LEAST_GAIN = 0.25
 REMEMBERED = 10  # repeats
@@ -77,6 +77,10 @@ class Progress:
         return self.error.judged > WORSE * self._attainable
 
     @property
+    def stays_worse(self) -> bool:
+        return min(self.recent) > WORSE * self._attainable
+
+    @property
     def _attainable(self) -> float:
         return max(self.best_error, self.floor.judged if self.floor else 0.0)
 
@@ -104,7 +108,7 @@ class Progress:
             self._mark_gain(min(1.0, 2 * self.gain))
         elif error <= self._attainable or is_best:
             self.best_command, self.best_error = score.command, error
-        is_due = score.repeats == 1 and len(self.deviations) * TRIALS_PER_REPEAT < self.trials
+        is_due = score.repeats == 1 and len(self.deviations) < min((self.trials / EARLY_TRIALS) ** 2, REMEMBERED)
         if is_due and error > SLOWED * best_before:
             return Finding.FLOOR_UNKNOWN
         return Finding.STALLED if self.tries >= PATIENCE else Finding.REPEATABLE

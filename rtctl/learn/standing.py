@@ -25,7 +25,7 @@ def standing(
     planned: Planned, finding: Finding, progress: Progress, table: Matrix, refusal: str | None, bandwidth: float
 ) -> tuple[State, str]:
     """After a trial of `table`. `refusal` is why the last update came to nothing, if it did."""
-    if finding in (Finding.SURPRISE, Finding.HARM) or progress.is_worse:
+    if finding in (Finding.SURPRISE, Finding.HARM) or progress.stays_worse:
         best = with_prefix(progress.best_error, planned.error_unit)
         return State.RISING, f"command {progress.best_command} did better, with {best} of filtered error"
     is_fast = progress.error.measured > NEAR_FLOOR * progress.error.judged
