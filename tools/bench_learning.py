@@ -18,7 +18,7 @@ import numpy as np
 
 import rtctl
 from rtctl.config.examples import example
-from tools.bench_learning_rigs import bare_pd_errors, campaign, measured_floor, scratch, variant
+from tools.benchmarks.learning_rigs import bare_pd_errors, campaign, measured_floor, scratch, variant
 
 PD_GRID = {
     "learning.pd.gain": (0.3, 0.6, 1.0),

@@ -18,10 +18,10 @@ from rtctl.config.experiment import load_experiment
 from rtctl.learn.correction import Correction
 from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.weights import Weights
-from rtctl.plan.planner import plan_experiment
+from rtctl.planning.plan.planner import plan_experiment
+from tests.support.dense_qp import DenseProblem
 from tools.bench_learning import WEAK_JOINT_N_M, Figure, report
-from tools.bench_learning_rigs import variant
-from tools.dense_qp import DenseProblem
+from tools.benchmarks.learning_rigs import variant
 
 SWING = example("arm7/swing.toml")
 TRIALS = 8

@@ -17,7 +17,7 @@ import numpy as np
 import tomli_w
 
 import rtctl
-from rtctl.continuous.planner import Gait
+from rtctl.service.tasks.cycles.planner import Gait
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import RunError
 from tests.support.walker import MODEL_FREE, WALK, Walker, ankle_gait

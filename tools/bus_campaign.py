@@ -21,11 +21,15 @@ import numpy as np
 import psutil
 
 import rtctl
-from tools.emulators import examples, feetech, ros2
-from tools.emulators.examples import EXAMPLES, garble
+from tests.support.emulators import examples, feetech, ros2
+from tests.support.emulators.examples import EXAMPLES, garble
 
 TRIALS, SWINGING_RAD_S, AT_REST_RAD_S, WATCH_S = 6, 1.5, 0.1, 1.0
-MODULES = {"kill-loop": "rtctl.loop", "kill-driver": "rtctl_drivers", "kill-bridge": "rtctl_drivers.devices.ros2"}
+MODULES = {
+    "kill-loop": "rtctl.realtime.loop",
+    "kill-driver": "rtctl_drivers",
+    "kill-bridge": "rtctl_drivers.devices.ros2",
+}
 BLOWS = ("cut", "unplug", "corrupt", "kill-all", *MODULES)
 Emulator = examples.Emulator | feetech.Arm | ros2.Robot
 RIGS: dict[str, Callable[..., tuple[Path, Emulator]]] = {

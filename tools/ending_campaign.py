@@ -21,7 +21,7 @@ import psutil
 import rtctl
 from tests.stations import write_patient
 from tests.support.endings import ENDINGS, MOMENTS, PATIENCE_S, Ambush, judge, write_case
-from tools.campaign_drivers import install
+from tests.support.mock_hardware import install
 
 
 def _serve(folder: Path, moment: str, ending: str) -> None:

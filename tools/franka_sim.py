@@ -216,7 +216,7 @@ def killed(bench: Bench) -> bool:
     """The driver host must bring the arm to rest itself, with no reflex."""
 
     def kill(run: subprocess.Popen[str], state: Packet) -> None:
-        (loop,) = (child for child in psutil.Process(run.pid).children() if "rtctl.loop" in child.cmdline())
+        (loop,) = (child for child in psutil.Process(run.pid).children() if "rtctl.realtime.loop" in child.cmdline())
         loop.send_signal(signal.SIGKILL)
 
     return _mishap(bench, kill, "loop process was killed") and "violation" not in bench.server_log

@@ -26,10 +26,10 @@ import rtctl
 from rtctl import cli
 from rtctl.logbook.folder import EVENTS, TRIALS, exists
 from tests.rigs import write_experiment
-from tools.campaign_drivers import DIARY, install, read_diary
-from tools.campaign_judge import Judge
+from tests.support.judge import Judge
+from tests.support.mock_hardware import DIARY, install, read_diary
 
-CHILDREN = {"loop": "rtctl.loop", "driver": "rtctl_drivers"}
+CHILDREN = {"loop": "rtctl.realtime.loop", "driver": "rtctl_drivers"}
 BLOWS = list(itertools.product(("service", *CHILDREN), ("killed", "frozen")))
 CHAIN = 12  # runs on one logbook
 ORPHAN_S, PATIENCE_S, STOPPED_BY_S = 1.0, 120.0, 0.7

@@ -10,7 +10,7 @@ import numpy as np
 
 import rtctl
 from tests.support.learning_cases import BY_TRIAL, Case, run_case
-from tools.bench_learning_rigs import scratch
+from tools.benchmarks.learning_rigs import scratch
 
 FLOOR_FACTOR = 1.5
 

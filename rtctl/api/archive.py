@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.analysis.report.identification import as_text
 from rtctl.api.notes import Notes
 from rtctl.api.requests import Request
 from rtctl.api.scene import leg_scene, model_scene
 from rtctl.api.telemetry import curves
 from rtctl.config.experiment import is_continuous, load_experiment, read_table
-from rtctl.control.plan import trial_span
-from rtctl.gateway.address import printable
+from rtctl.evidence.analysis.report.identification import as_text
+from rtctl.evidence.replay.restored import copy_of
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
 from rtctl.logbook.folder import DATABASE, EVENTS
 from rtctl.logbook.segment import read_segment
-from rtctl.replay.restored import copy_of
-from rtctl.service.identity import as_begun
+from rtctl.realtime.control.plan import trial_span
+from rtctl.realtime.gateway.address import printable
+from rtctl.service.study.identity import as_begun
 from rtctl_drivers.mechanism import load_mechanism
 from rtctl_safety.compiled import Matrix, Records
 from rtctl_safety.errors import InputError

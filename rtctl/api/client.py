@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import zmq
 
-from rtctl.gateway.address import is_served, rig_address, running_rigs
+from rtctl.realtime.gateway.address import is_served, rig_address, running_rigs
 from rtctl_drivers.messages import pack, unpack
 from rtctl_safety.errors import RunError
 

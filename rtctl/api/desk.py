@@ -7,7 +7,7 @@ from rtctl.api.refusals import refusals
 from rtctl.api.requests import Request
 from rtctl.api.telemetry import Telemetry
 from rtctl.api.work import Work
-from rtctl.service.connection import ARMED
+from rtctl.service.session.connection import ARMED
 from rtctl_safety.compiled import Records
 from rtctl_safety.errors import InputError, RunError
 

@@ -5,7 +5,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from rtctl.continuous.feedback import CHANNELS
+from rtctl.service.tasks.cycles.feedback import CHANNELS
 
 SHOWN_GROUPS = 3  # as in MuJoCo's viewer: higher groups hold collision shapes
 UPRIGHT, FORWARD = [1.0, 0.0, 0.0, 0.0], [0.5**0.5, 0.0, 0.5**0.5, 0.0]

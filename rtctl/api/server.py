@@ -15,7 +15,7 @@ from rtctl.api.desk import Desk
 from rtctl.api.refusals import CONTROLS
 from rtctl.api.requests import Readings, Request
 from rtctl.api.telemetry import FRAME_S
-from rtctl.gateway.address import frames_address, printable, service_address
+from rtctl.realtime.gateway.address import frames_address, printable, service_address
 from rtctl_drivers.messages import pack, unpack
 from rtctl_safety.errors import InputError, RunError
 

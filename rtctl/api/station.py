@@ -9,9 +9,9 @@ from rtctl.api.archive import Archive
 from rtctl.api.desk import Desk
 from rtctl.api.server import serving
 from rtctl.api.work import POLL_S, Work
-from rtctl.gateway.address import reader_address, rig_address
-from rtctl.service.companions import gateway
-from rtctl.service.session import Session
+from rtctl.realtime.gateway.address import reader_address, rig_address
+from rtctl.service.session.companions import gateway
+from rtctl.service.session.session import Session
 from rtctl_safety.errors import InputError
 
 PATIENCE_S = (0.5, 10.0)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rtctl.service.connection import ARMED
+from rtctl.service.session.connection import ARMED
 from rtctl_drivers.frames import Drive
 from rtctl_safety.compiled import Matrix, Records
 from rtctl_safety.limits import Limits

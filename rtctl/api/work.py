@@ -6,12 +6,12 @@ from typing import Any
 
 from rtctl.api.archive import change
 from rtctl.api.heap import release_freed_memory
-from rtctl.gateway.address import printable
 from rtctl.learn.update import Update
 from rtctl.logbook.entries import Trial
-from rtctl.service.live import Stopped
-from rtctl.service.operator import Operator
-from rtctl.service.session import Session
+from rtctl.realtime.gateway.address import printable
+from rtctl.service.rig.live import Stopped
+from rtctl.service.session.operator import Operator
+from rtctl.service.session.session import Session
 from rtctl_safety.errors import InputError, RunError
 from rtctl_safety.modes import Mode
 

@@ -38,8 +38,8 @@ def console(
         How long the page in control may be silent before it loses control.
     """
     from rtctl.api.station import Station
-    from rtctl.service.companions import companion
-    from rtctl.service.interrupts import end_on_signals
+    from rtctl.service.rig.interrupts import end_on_signals
+    from rtctl.service.session.companions import companion
 
     end_on_signals()
     with _listen(port) as listener, Station(experiment, logbook, seed=seed, patience_s=patience_s) as station:

@@ -86,8 +86,8 @@ def serve(experiment: Path) -> None:
     experiment
         A TOML file, of which only the driver and link tables are read.
     """
-    from rtctl.service.driver_server import serve_driver
-    from rtctl.service.interrupts import end_on_signals
+    from rtctl.service.rig.driver_server import serve_driver
+    from rtctl.service.rig.interrupts import end_on_signals
 
     end_on_signals()
     with contextlib.suppress(KeyboardInterrupt):
@@ -109,8 +109,8 @@ def commission(experiment: Path, *, logbook: Path, armed: bool = False, json: bo
         Print the findings as JSON.
     """
     from rtctl.cli.progress import Progress
-    from rtctl.service.interrupts import end_on_signals
-    from rtctl.service.operator import Operator
+    from rtctl.service.rig.interrupts import end_on_signals
+    from rtctl.service.session.operator import Operator
 
     end_on_signals()
     with Progress(lines_to_stderr=True) as progress:

@@ -27,7 +27,7 @@ def verify(logbook: Path, *, json: bool = False) -> int:
 
 def receipt(logbook: Path, *, json: bool = False) -> None:
     """Show for each run what ran, on what, from which inputs, and how it ended."""
-    from rtctl.analysis.cells import cell, flat
+    from rtctl.evidence.analysis.cells import cell, flat
 
     found = rtctl.receipts(logbook)
     if json:
@@ -55,8 +55,8 @@ def metrics(
     out
         Also write the figures to this .csv or .npz file.
     """
-    from rtctl.analysis.metrics import by_joint_and_phase
-    from rtctl.analysis.tables import write_rows
+    from rtctl.evidence.analysis.metrics import by_joint_and_phase
+    from rtctl.evidence.analysis.tables import write_rows
 
     found = rtctl.metrics(logbook, trial, impact or ())
     if out:
@@ -169,7 +169,7 @@ def campaign(file: Path, *, out: Path, jobs: int = 1, dask: str | None = None, j
         A Dask scheduler's address, or "local" for a cluster of --jobs workers on this computer.
     """
 
-    from rtctl.service.interrupts import end_on_signals
+    from rtctl.service.rig.interrupts import end_on_signals
 
     end_on_signals()
 
@@ -204,7 +204,7 @@ def report(source: Path, *, out: Path, claims: Path | None = None) -> None:
 
 
 def _show_comparison(found: dict[str, Any]) -> None:
-    from rtctl.analysis.compare import in_words, outcome
+    from rtctl.evidence.analysis.compare import in_words, outcome
 
     print(f"{found['metric']}: {in_words(found)}")
     _show("failed trials", [found["failures"] | {"unpaired": found["unpaired_trials"]}])
@@ -214,7 +214,7 @@ def _show_comparison(found: dict[str, Any]) -> None:
 
 
 def _show(title: str, rows: list[dict[str, Any]]) -> None:
-    from rtctl.analysis.cells import cell, column_names
+    from rtctl.evidence.analysis.cells import cell, column_names
 
     names = column_names(rows)
     lines = [names, *([cell(row.get(name)) for name in names] for row in rows)]

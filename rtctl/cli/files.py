@@ -42,7 +42,7 @@ def cycles(
     out
         Write the mean of the valid cycles here, every channel of it, as a CSV that loads as a reference.
     """
-    from rtctl.analysis.repetitions import repetitions
+    from rtctl.evidence.analysis.repetitions import repetitions
 
     found = repetitions(file, channel, out, **vars(reading))
     if json:

@@ -17,7 +17,7 @@ def doctor(*, seconds: float = 1.5, rate_hz: float | None = None, json: bool = F
     json
         Print the findings as JSON.
     """
-    from rtctl.doctor.examine import examine
+    from rtctl.workflows.doctor.examine import examine
 
     found = examine(seconds, rate_hz)
     if json:

@@ -152,7 +152,7 @@ def investigate(
 def _operator(json: bool) -> Iterator[dict[str, Any]]:
     """Progress, and questions at the terminal."""
     from rtctl.cli.progress import Progress
-    from rtctl.service.interrupts import end_on_signals
+    from rtctl.service.rig.interrupts import end_on_signals
 
     end_on_signals()
     with Progress(lines_to_stderr=json) as progress:
@@ -160,7 +160,7 @@ def _operator(json: bool) -> Iterator[dict[str, Any]]:
 
 
 def _show(found: dict[str, Any], out: Path | None, json: bool) -> None:
-    from rtctl.analysis.report.identification import as_text
+    from rtctl.evidence.analysis.report.identification import as_text
 
     if json:
         print_json(found)

@@ -60,7 +60,7 @@ def demo(
         seed=seed,
         json=json,
     )
-    from rtctl.analysis.plot import plot_errors
+    from rtctl.evidence.analysis.plot import plot_errors
 
     plot_errors(logbook, logbook / "error.png")
     print(f"Error by trial is plotted in {logbook / 'error.png'}", file=sys.stderr if json else sys.stdout)
@@ -137,7 +137,7 @@ def run(
     """
     from rtctl.cli.progress import Progress
     from rtctl.config.experiment import outcome_size
-    from rtctl.service.interrupts import end_on_signals
+    from rtctl.service.rig.interrupts import end_on_signals
 
     end_on_signals()
     outcome = outcome_size(experiment)

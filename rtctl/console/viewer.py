@@ -10,7 +10,7 @@ import zmq.asyncio
 from pydantic_core import to_json
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from rtctl.gateway.address import frames_address
+from rtctl.realtime.gateway.address import frames_address
 from rtctl_drivers.messages import pack, unpack
 
 UNANSWERED_FRAMES = 50  # then it gets no more, so that a page which wakes up is not shown the past as the present

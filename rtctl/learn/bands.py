@@ -7,7 +7,7 @@ from scipy import fft
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal.windows import tukey
 
-from rtctl.plan.draft import REST_S
+from rtctl.planning.plan.draft import REST_S
 from rtctl_safety.compiled import Matrix
 
 SPACING = 0.02  # of a band's frequency: fine enough for a lightly damped mode

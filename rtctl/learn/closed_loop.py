@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
 
 from rtctl.learn.riccati import simulate
-from rtctl.model.dynamics import Model
-from rtctl.plan.gains import at_knots, discretise
-from rtctl.plan.planner import Planned
+from rtctl.planning.model.dynamics import Model
+from rtctl.planning.plan.gains import at_knots, discretise
+from rtctl.planning.plan.planner import Planned
 from rtctl_safety.compiled import Matrix, Vector
 
 KNOT_S = 0.02

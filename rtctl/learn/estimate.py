@@ -8,11 +8,11 @@ from rtctl.learn.closed_loop import ClosedLoop
 from rtctl.learn.filters import resample
 from rtctl.learn.observation import Observation
 from rtctl.learn.projection import project
-from rtctl.model.dynamics import Model
-from rtctl.model.plausible import plausible_models
-from rtctl.plan.feasibility import Envelope
-from rtctl.plan.planner import Planned
-from rtctl.simulation.rehearsal import Rehearser, Start, model_set
+from rtctl.planning.model.dynamics import Model
+from rtctl.planning.model.plausible import plausible_models
+from rtctl.planning.plan.feasibility import Envelope
+from rtctl.planning.plan.planner import Planned
+from rtctl.planning.simulation.rehearsal import Rehearser, Start, model_set
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.gate import Rehearsal
 

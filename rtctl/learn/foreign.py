@@ -6,8 +6,8 @@ from scipy.signal import lfilter
 
 from rtctl.learn.filters import lowpass, resample
 from rtctl.learn.observation import STILL_S, Observation, observe
-from rtctl.plan.planner import Planned
-from rtctl.simulation.rehearsal import Start
+from rtctl.planning.plan.planner import Planned
+from rtctl.planning.simulation.rehearsal import Start
 from rtctl_safety.compiled import Matrix, Vector
 
 LATENESS_S = (0.0, 0.1)  # of a measured torque after its row of the command

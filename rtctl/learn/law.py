@@ -8,7 +8,7 @@ from typing import Any
 from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.observation import Observation
 from rtctl.learn.weights import Weights
-from rtctl.simulation.rehearsal import Start
+from rtctl.planning.simulation.rehearsal import Start
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
 from rtctl_safety.gate import Bounds

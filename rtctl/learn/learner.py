@@ -22,7 +22,7 @@ from rtctl.learn.scoring import Scorer
 from rtctl.learn.standing import standing
 from rtctl.learn.update import Update, gated_update, step_bounds
 from rtctl.learn.vetting import vet_command
-from rtctl.plan.planner import Planned
+from rtctl.planning.plan.planner import Planned
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
 

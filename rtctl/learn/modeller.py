@@ -7,10 +7,10 @@ import numpy as np
 from rtctl.config.prefixes import with_prefix
 from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.observation import Observation
-from rtctl.model.evidence import Log
-from rtctl.model.fitting import refit
-from rtctl.model.parameters import from_parameters, to_parameters
-from rtctl.plan.planner import Planned
+from rtctl.planning.model.evidence import Log
+from rtctl.planning.model.fitting import refit
+from rtctl.planning.model.parameters import from_parameters, to_parameters
+from rtctl.planning.plan.planner import Planned
 from rtctl_safety.compiled import Matrix
 
 BETTER = 0.8  # of the forecast error of the model in use

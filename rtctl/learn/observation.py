@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtctl.control.plan import Stage, trial_span
 from rtctl.learn.filters import resample
-from rtctl.plan.planner import Planned
-from rtctl.simulation.rehearsal import Start
+from rtctl.planning.plan.planner import Planned
+from rtctl.planning.simulation.rehearsal import Start
+from rtctl.realtime.control.plan import Stage, trial_span
 from rtctl_safety.compiled import Matrix, Records, Vector
 
 STILL_S = 0.03  # a resting position is the mean over this long

@@ -9,7 +9,7 @@ from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.filters import lowpass
 from rtctl.learn.law import Law, Step
 from rtctl.learn.projection import project
-from rtctl.plan.draft import REST_S
+from rtctl.planning.plan.draft import REST_S
 from rtctl_safety.compiled import Matrix, Vector
 
 BANDWIDTHS = 4.0  # of the feedback's: an unknown delay must stay a small angle

@@ -12,7 +12,7 @@ from scipy.interpolate import BPoly
 from rtctl.learn.filters import lowpass
 from rtctl.learn.step_size import next_gain
 from rtctl.learn.weights import moment, state_at
-from rtctl.plan.planner import Planned
+from rtctl.planning.plan.planner import Planned
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
 

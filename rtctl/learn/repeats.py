@@ -7,7 +7,7 @@ import numpy as np
 
 from rtctl.learn.observation import Observation
 from rtctl.learn.progress import REMEMBERED
-from rtctl.simulation.rehearsal import Start
+from rtctl.planning.simulation.rehearsal import Start
 from rtctl_safety.compiled import Matrix, Vector
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtctl.control.tvlqr import invert
+from rtctl.realtime.control.tvlqr import invert
 from rtctl_native.kernels import solver
 from rtctl_safety.compiled import Matrix, Vector
 

@@ -9,7 +9,7 @@ from rtctl.learn.observation import Observation
 from rtctl.learn.outcome import Aimer
 from rtctl.learn.progress import Size
 from rtctl.learn.weights import Weights
-from rtctl.plan.planner import Planned
+from rtctl.planning.plan.planner import Planned
 from rtctl_safety.compiled import Matrix, Vector
 
 JUDGED_BANDWIDTHS = 20.0  # of the feedback's; sensor noise above this says nothing about the command

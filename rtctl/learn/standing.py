@@ -7,7 +7,7 @@ import numpy as np
 
 from rtctl.config.prefixes import with_prefix
 from rtctl.learn.progress import PATIENCE, Finding, Progress
-from rtctl.plan.planner import Planned
+from rtctl.planning.plan.planner import Planned
 from rtctl_safety.compiled import Matrix
 
 NEAR_FLOOR = 1.5  # times the floor, as measured

@@ -10,7 +10,7 @@ from rtctl.config.prefixes import with_prefix
 from rtctl.learn.filters import lowpass
 from rtctl.learn.law import Law, Step
 from rtctl.learn.observation import Observation
-from rtctl.plan.planner import Planned
+from rtctl.planning.plan.planner import Planned
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.gate import Bounds, Rehearsal
 

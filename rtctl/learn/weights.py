@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtctl.model.kinematics import find_site, site_jacobian
-from rtctl.plan.planner import Planned
+from rtctl.planning.model.kinematics import find_site, site_jacobian
+from rtctl.planning.plan.planner import Planned
 from rtctl_drivers.section import per_joint
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError

@@ -6,7 +6,7 @@ Records that need Numba are imported when they are read, so that `rtctl status` 
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypedDict, TypeVar
 
 if TYPE_CHECKING:
-    from rtctl.plan.cycle import Cycle
+    from rtctl.planning.plan.cycle import Cycle
     from rtctl_safety.gate import TrustRegion
     from rtctl_safety.limits import Limits
 
@@ -103,7 +103,7 @@ class Facts:
     @property
     def cycle(self) -> "Cycle":
         """Of separate trials."""
-        from rtctl.plan.cycle import Cycle
+        from rtctl.planning.plan.cycle import Cycle
 
         return Cycle.from_message(self.store.fact("cycle"))
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from rtctl.control.plan import Stage, trial_span
 from rtctl.logbook import folder as layout
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
@@ -16,6 +15,7 @@ from rtctl.logbook.output import write_arrays, write_columns, writing
 from rtctl.logbook.salvage import salvage
 from rtctl.logbook.segment import Segment, read_alone, read_segment
 from rtctl.logbook.tickfile import DamagedFile
+from rtctl.realtime.control.plan import Stage, trial_span
 from rtctl_drivers.messages import unpack
 from rtctl_safety.compiled import Records
 from rtctl_safety.errors import InputError

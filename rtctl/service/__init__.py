@@ -1,1 +1,1 @@
-"""The trial cycle: it starts the rig, records it, and commits what the learner proposes and the gate accepts."""
+"""The process that starts the rig, records it, and commits what the learner proposes and the gate accepts."""

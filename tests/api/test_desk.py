@@ -14,8 +14,8 @@ from rtctl.api.telemetry import RECENT_S
 from rtctl.api.work import Work
 from rtctl.config.examples import example
 from rtctl_safety.modes import Mode
-from tests.continuous.walks import TWO_LEGS, all_ticks, write_walk
 from tests.rigs import write_experiment
+from tests.service.tasks.cycles.walks import TWO_LEGS, all_ticks, write_walk
 from tests.stations import until
 
 PATIENCE_S = 600.0

@@ -10,12 +10,12 @@ import zmq
 
 import rtctl
 from rtctl.cli import main
-from rtctl.gateway.address import rig_address, running_rigs
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.segment import read_segment
+from rtctl.realtime.gateway.address import rig_address, running_rigs
 from rtctl_drivers.messages import pack, unpack
 from rtctl_safety.modes import Event, Mode
-from tests.continuous.walks import write_walk
+from tests.service.tasks.cycles.walks import write_walk
 from tests.stations import until, write_patient
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from rtctl.cli import main
-from rtctl.service.interrupts import ENDING_SIGNALS
+from rtctl.service.rig.interrupts import ENDING_SIGNALS
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from rtctl.doctor.advice import advise
-from rtctl.doctor.timing import TICK, judge
+from rtctl.workflows.doctor.advice import advise
+from rtctl.workflows.doctor.timing import TICK, judge
 
 
 def punctual(count=10_000):

@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 import rtctl
-from rtctl.control.plan import Stage
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.segment import read_segment
+from rtctl.realtime.control.plan import Stage
 from rtctl_drivers.frames import Drive
 from tests.rigs import arm, swing, write_experiment
 

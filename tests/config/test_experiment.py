@@ -8,7 +8,7 @@ import rtctl
 from rtctl.config.continuous import load_continuous
 from rtctl.config.examples import example
 from rtctl.config.experiment import Experiment, is_continuous, load_experiment
-from rtctl.identify.inquiry import load_inquiry
+from rtctl.workflows.identify.inquiry import load_inquiry
 from rtctl_drivers.section import Section
 from tests.rigs import DEFAULTS, write_experiment
 

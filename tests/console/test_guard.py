@@ -51,7 +51,7 @@ def test_its_own_page_is_let_in(runtime, door, answer):
 
 
 def test_a_port_in_use_is_refused_before_anything_is_written(tmp_path, monkeypatch):
-    monkeypatch.setattr("rtctl.service.interrupts.end_on_signals", lambda: None)
+    monkeypatch.setattr("rtctl.service.rig.interrupts.end_on_signals", lambda: None)
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="cannot be used"):
         console(tmp_path / "experiment.toml", logbook=tmp_path / "book", port=taken.getsockname()[1])
     assert not list(tmp_path.iterdir())

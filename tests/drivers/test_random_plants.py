@@ -6,9 +6,9 @@ import tomli_w
 
 import rtctl
 from rtctl.config.experiment import load_experiment
-from rtctl.plan.planner import plan_experiment
-from rtctl.service.rig import driver_config
-from rtctl.simulation.runner import Runner
+from rtctl.planning.plan.planner import plan_experiment
+from rtctl.planning.simulation.runner import Runner
+from rtctl.service.rig.rig import driver_config
 from rtctl_drivers.sim.simulator import Simulator
 from rtctl_safety.modes import Event
 from tests.support.random_plants import FAMILIES, random_rig

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tools.campaign_rig import SteppedRig, plan
+from tests.support.stepped_rig import SteppedRig, plan
 
 
 def test_a_stopped_position_servo_holds_against_gravity():

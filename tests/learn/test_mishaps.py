@@ -7,8 +7,8 @@ import rtctl
 from rtctl.config.experiment import load_experiment
 from rtctl.learn.learner import Learner
 from rtctl.learn.observation import Observation
-from rtctl.plan.planner import plan_experiment
-from rtctl.simulation.rehearsal import Start
+from rtctl.planning.plan.planner import plan_experiment
+from rtctl.planning.simulation.rehearsal import Start
 from tests.learn.campaigns import fault, learn
 from tests.rigs import arm, write_experiment
 

@@ -11,10 +11,10 @@ from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.projection import project
 from rtctl.learn.riccati import Solver, Stages
 from rtctl.learn.weights import Weights
-from rtctl.plan.planner import plan_experiment
+from rtctl.planning.plan.planner import plan_experiment
 from rtctl_safety.gate import Bounds
 from tests.rigs import write_experiment
-from tools.dense_qp import DenseProblem
+from tests.support.dense_qp import DenseProblem
 
 
 def random_problem(seed, count=30, inputs=2):

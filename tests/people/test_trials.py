@@ -8,14 +8,14 @@ import pytest
 import rtctl
 from rtctl import InputError, RunError, people
 from rtctl.cli import main
-from rtctl.control.plan import SETTLE_S
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.segment import read_segment
 from rtctl.people.ledger import Ledger
-from rtctl.service.participation import lasted_s
+from rtctl.realtime.control.plan import SETTLE_S
+from rtctl.service.study.participation import lasted_s
 from rtctl_safety.modes import Mode
 from tests.rigs import write_experiment
-from tools.campaign_drivers import install
+from tests.support.mock_hardware import install
 
 
 @pytest.fixture

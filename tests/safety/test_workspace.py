@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from rtctl.model.dynamics import Model
-from rtctl.model.kinematics import site_chain
+from rtctl.planning.model.dynamics import Model
+from rtctl.planning.model.kinematics import site_chain
 from rtctl_drivers.mechanism import load_mechanism
 from rtctl_safety.faults import Fault
 from rtctl_safety.workspace import check_workspace

@@ -13,12 +13,12 @@ from unittest.mock import patch
 import rtctl
 from rtctl import cli
 from rtctl.cli.progress import Progress
-from rtctl.control.plan import Stage
-from rtctl.service.processes import ProcessRig
+from rtctl.realtime.control.plan import Stage
+from rtctl.service.rig.processes import ProcessRig
 from rtctl_safety.modes import Event, Mode
-from tests.continuous.walks import PATIENT, write_walk
+from tests.service.tasks.cycles.walks import PATIENT, write_walk
 from tests.stations import write_patient
-from tools.campaign_drivers import read_diary
+from tests.support.mock_hardware import read_diary
 
 SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 ENDINGS = (*SIGNALS, "SIGQUIT", "SIGKILL", "hang-up", "rtctl stop")
@@ -69,9 +69,9 @@ class Ambush:
             for owner, name, spy in spies:
                 stack.enter_context(patch.object(owner, name, _through(spy, getattr(owner, name))))
             if self._moment == "cooling":
-                stack.enter_context(patch("rtctl.service.device_record.Cooling.left_s", lambda _: 60.0))
+                stack.enter_context(patch("rtctl.service.rig.device_record.Cooling.left_s", lambda _: 60.0))
             if self._moment == "stop test":  # or a quick participant would have passed it already
-                stack.enter_context(patch("rtctl.service.live.Live.awaits_stop_test", True))
+                stack.enter_context(patch("rtctl.service.rig.live.Live.awaits_stop_test", True))
             if self._moment == "console":
                 words = ["console", self._experiment, "--no-browser"]
                 threading.Thread(target=self._arm_at_the_console, daemon=True).start()

@@ -7,13 +7,13 @@ import numpy as np
 
 import rtctl
 from rtctl.config.examples import example
-from rtctl.identify.data_sets import data_sets_of_logbook
-from rtctl.identify.design import design_trial, exciter_for
-from rtctl.identify.excitation import on_cycle
-from rtctl.identify.findings import Findings
-from rtctl.identify.inquiry import Inquiry, StopRule
-from rtctl.identify.stopping import reason_to_stop
-from rtctl.service.excitation import Excitation
+from rtctl.service.study.excitation import Excitation
+from rtctl.workflows.identify.data_sets import data_sets_of_logbook
+from rtctl.workflows.identify.design import design_trial, exciter_for
+from rtctl.workflows.identify.excitation import on_cycle
+from rtctl.workflows.identify.findings import Findings
+from rtctl.workflows.identify.inquiry import Inquiry, StopRule
+from rtctl.workflows.identify.stopping import reason_to_stop
 from tests.support import identification_rigs as rigs
 
 ROUTINE_TRIALS = 5

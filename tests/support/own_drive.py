@@ -10,8 +10,8 @@ from scipy import signal
 
 import rtctl
 from rtctl.config.experiment import load_experiment
-from rtctl.plan.planner import plan_experiment
-from rtctl.service.rig import driver_config
+from rtctl.planning.plan.planner import plan_experiment
+from rtctl.service.rig.rig import driver_config
 from rtctl_drivers.frames import Frame, command_layout, sample_layout
 from rtctl_drivers.sim.simulator import Simulator
 from rtctl_safety.compiled import Matrix

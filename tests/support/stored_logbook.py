@@ -15,7 +15,7 @@ import rtctl
 from tests.rigs import write_experiment
 
 ROOT = Path(__file__).resolve().parents[2]
-STORED = ROOT / "tests" / "replay" / "stored"
+STORED = ROOT / "tests/evidence/replay/stored"
 KEYS = {"rate_hz": 100, "feedback.bandwidth_rad_s": 12, "model.delay_s": 0.01}
 
 

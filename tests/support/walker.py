@@ -8,15 +8,15 @@ import numpy as np
 
 from rtctl.config.continuous import ContinuousExperiment
 from rtctl.config.examples import example
-from rtctl.continuous.feedback import CHANNELS
-from rtctl.continuous.learner import LegLearner, LegMemory
-from rtctl.continuous.planner import Gait, plan_gait
-from rtctl.continuous.strides import Splitter, Stride
 from rtctl.learn.update import Update
 from rtctl.logbook.figures import known_rms
-from rtctl.service.rig import driver_config
-from rtctl.service.walk import CREDIT
-from rtctl.simulation.runner import Runner
+from rtctl.planning.simulation.runner import Runner
+from rtctl.service.rig.rig import driver_config
+from rtctl.service.tasks.cycles.feedback import CHANNELS
+from rtctl.service.tasks.cycles.learner import LegLearner, LegMemory
+from rtctl.service.tasks.cycles.planner import Gait, plan_gait
+from rtctl.service.tasks.cycles.strides import Splitter, Stride
+from rtctl.service.tasks.cycles.walk import CREDIT
 from rtctl_drivers.section import read_section
 from rtctl_drivers.sim import ankle
 from rtctl_drivers.sim.wearable import Wearable

@@ -12,4 +12,4 @@ def be_busy() -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGUSR1, lambda *_: threading.Thread(target=be_busy, daemon=True).start())
-    runpy.run_module("rtctl.loop", run_name="__main__")
+    runpy.run_module("rtctl.realtime.loop", run_name="__main__")

@@ -10,7 +10,7 @@ import psutil
 import rtctl
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.segment import read_segment
-from rtctl.service.filing import unfiled
+from rtctl.service.recording.filing import unfiled
 
 WINDOW_S, FEWEST_WINDOWS = 300, 3
 MAX_GROWTH_MIB = 5.0

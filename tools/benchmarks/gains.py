@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from rtctl.plan.gains import at_knots, design_gains, discretise, knot_spacing
-from rtctl.plan.linearise import linearise_along
+from rtctl.planning.plan.gains import at_knots, design_gains, discretise, knot_spacing
+from rtctl.planning.plan.linearise import linearise_along
 from rtctl_safety.compiled import Matrix
 from tools.benchmarks.page import percentile, spread, table, targets
 from tools.benchmarks.regulator import swing_problem, worst_difference

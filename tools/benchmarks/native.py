@@ -35,7 +35,7 @@ if {plain}:
     kernels.EntryCompiler = kernels.PartCompiler = Compiler
     del kernels._Kernel._numba_type_
 from rtctl.config.examples import example
-from tools.campaign_rig import SteppedRig, plan
+from tests.support.stepped_rig import SteppedRig, plan
 planned, began = plan(example("arm7/swing.toml")), time.thread_time()
 rig = SteppedRig(planned)
 compiling, rounds = time.thread_time() - began, []

@@ -13,7 +13,7 @@ import numpy as np
 import rtctl
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.segment import read_segment
-from rtctl.service.child import Child
+from rtctl.service.rig.child import Child
 from rtctl_safety.compiled import Vector
 from rtctl_safety.modes import Mode
 

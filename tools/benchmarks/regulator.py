@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtctl.config.experiment import load_experiment
-from rtctl.plan.planner import Planned, plan_experiment
+from rtctl.planning.plan.planner import Planned, plan_experiment
 from rtctl_safety.compiled import Matrix
 from tools.benchmarks.run import Run, Samples
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from rtctl.config.examples import example
 from rtctl_drivers.realtime import choose_placement, claim
-from tools.bench_learning_rigs import variant
+from tools.benchmarks.learning_rigs import variant
 
 Samples = dict[str, Any]  # arrays, numbers and text, by name
 Size = TypeVar("Size")

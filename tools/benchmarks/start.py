@@ -17,8 +17,8 @@ import rtctl
 import rtctl_drivers
 import rtctl_native
 import rtctl_safety
-from rtctl.control.plan import SETTLE_S
 from rtctl.logbook.folder import EVENTS
+from rtctl.realtime.control.plan import SETTLE_S
 from tools.benchmarks.page import figure, percentile, spread, table, targets
 from tools.benchmarks.run import RTCTL, Run, Samples, repeated
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 import rtctl
-from rtctl.control.controller import ControllerState
-from rtctl.control.plan import Plan, Stage
-from rtctl.control.rerun import rerun
 from rtctl.logbook.segment import Segment, read_segment
+from rtctl.realtime.control.controller import ControllerState
+from rtctl.realtime.control.plan import Plan, Stage
+from rtctl.realtime.control.rerun import rerun
 from rtctl_safety.compiled import Matrix
 from tools.benchmarks.page import percentile, spread, table, targets
 from tools.benchmarks.regulator import swing_problem

@@ -15,7 +15,7 @@ from rtctl.learn.correction import Correction
 from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.riccati import Solver
 from rtctl.learn.weights import Weights
-from rtctl.plan.planner import plan_experiment
+from rtctl.planning.plan.planner import plan_experiment
 from tools.benchmarks.page import percentile, spread, table, targets
 from tools.benchmarks.run import Run, Samples, repeated, require_agreement
 from tools.benchmarks.sparse_problem import SparseProblem

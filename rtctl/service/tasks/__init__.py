@@ -1,15 +1,1 @@
-"""The kinds of task that a session can run. A new one is a `Task` in this folder, and a line in `TASKS`."""
-
-from pathlib import Path
-
-from rtctl.config.experiment import read_table
-from rtctl.service.tasks.cycles import Cycles
-from rtctl.service.tasks.task import Task
-from rtctl.service.tasks.trials import Trials
-
-TASKS: dict[str, type[Task]] = {"continuous": Cycles}  # by `mode`
-
-
-def task_kind(experiment: Path) -> type[Task]:
-    """Any other mode names a kind of actuation, and is left to the reader of separate trials."""
-    return TASKS.get(str(read_table(experiment).get("mode")), Trials)
+"""The kinds of task that a session can run. Each has a folder here, and a line in `kinds.TASKS`."""

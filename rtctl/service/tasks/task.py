@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 from rtctl.learn.update import Update
 from rtctl.logbook.entries import Decision, Trial
-from rtctl.service.base_study import BaseStudy
-from rtctl.service.excitation import Excitation
-from rtctl.service.live import Live
+from rtctl.service.rig.live import Live
+from rtctl.service.study.base_study import BaseStudy
+from rtctl.service.study.excitation import Excitation
 from rtctl_drivers.driver import Description
 from rtctl_safety.compiled import Record
 

@@ -1,0 +1,1 @@
+"""Commands that go out as files, and trials that come back as logs of another system."""

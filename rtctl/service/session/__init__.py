@@ -1,0 +1,1 @@
+"""One run, from the handshake to the last stop, and the only run loop."""

@@ -1,0 +1,1 @@
+"""An experiment bound to its logbook, its learner and its participant."""

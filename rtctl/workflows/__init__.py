@@ -1,0 +1,1 @@
+"""Whole jobs that are built on the service: identification, campaigns, making a reference, and the doctor."""
