@@ -11,6 +11,7 @@ from rtctl.planning.plan.cycle import Cycle
 from rtctl.planning.plan.draft import fitting_move
 from rtctl.planning.plan.gains import at_knots, knot_spacing
 from rtctl.planning.plan.limits import homing_velocity
+from rtctl.planning.plan.moves import MOVE_GAIN_ROWS, MOVE_ROWS
 from rtctl.planning.plan.planner import Planned
 from rtctl.realtime.control.plan import Plan, Regime
 from rtctl_drivers.section import per_joint
@@ -19,7 +20,6 @@ from rtctl_safety.compiled import Matrix, Vector
 COAST_S = 1.0
 SETTLE_AT_GOAL_S = 0.2
 SLOWED = 2.0
-MOVE_ROWS, MOVE_GAIN_ROWS = 4000, 100  # a longer move spaces its rows wider
 
 
 def move_to(planned: Planned, pose: Vector, goal: Vector, learned: Vector | float = 0.0) -> Plan:

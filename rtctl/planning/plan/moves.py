@@ -6,6 +6,7 @@ from rtctl.planning.model.dynamics import Trajectory
 from rtctl_safety.compiled import Vector
 
 PEAK_OVER_MEAN_SPEED = 1.875  # of a minimum-jerk move
+MOVE_ROWS, MOVE_GAIN_ROWS = 4000, 100  # a longer move spaces its rows wider
 
 
 def rest(position: Vector, rows: int) -> Trajectory:

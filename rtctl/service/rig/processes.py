@@ -6,7 +6,7 @@ from dataclasses import astuple
 
 import zmq
 
-from rtctl.planning.plan.homing import MOVE_GAIN_ROWS, MOVE_ROWS
+from rtctl.planning.plan.moves import MOVE_GAIN_ROWS, MOVE_ROWS
 from rtctl.planning.plan.setup import Runnable
 from rtctl.realtime.control.plan import Plan
 from rtctl.realtime.loop.arena import DESK, Arena, Sizes, new_memory

@@ -5,14 +5,16 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from rtctl.config.experiment import Experiment
+from rtctl.planning.model.dynamics import Model
 from rtctl.planning.model.responses import Response, pulse_delay, step_lag
 from rtctl.planning.plan import moves
+from rtctl.planning.plan.actuation import actuation_of
 from rtctl.planning.plan.cycle import Cycle
-from rtctl.planning.plan.homing import MOVE_ROWS
 from rtctl.planning.plan.limits import TRACKING_ERROR, command_scale, usual_bandwidth
-from rtctl.planning.plan.planner import Planned
 from rtctl.realtime.control.plan import COMMISSIONING_SHARE, SETTLE_S, Plan, Regime
 from rtctl_safety.compiled import Matrix, Vector
+from rtctl_safety.limits import Limits
 
 SETTLING = 6.0  # time constants of the hold
 VISIBLE = 0.01  # of the tracking limit, or of the usual one if that is wider: a tight limit makes no encoder finer
@@ -27,9 +29,8 @@ class Nudges(ABC):
 
     most_visible = VISIBLE  # of the tracking limit
 
-    def __init__(self, planned: Planned, pose: Vector) -> None:
+    def __init__(self, experiment: Experiment, model: Model, limits: Limits, start: Vector, pose: Vector) -> None:
         """They are made around `self.pose`, which is `pose` eased off the ends of the ranges."""
-        experiment, model, limits = planned.experiment, planned.model, planned.limits
         self._model, self._limits, self._period = model, limits, experiment.period
         joints = limits.measured[model.driven]
         self.bandwidth = min(usual_bandwidth(experiment), experiment.feedback.bandwidth_rad_s or math.inf)
@@ -40,11 +41,11 @@ class Nudges(ABC):
         clearance, self.pose = CLEARANCE * self.visible, pose.copy()
         held = np.clip(pose[model.driven], joints["lower"] + clearance, joints["upper"] - clearance)
         self.pose[model.driven] = held
-        self._rest = planned.envelope.feedforward(moves.rest(self.pose, 2), self._period)[0]
+        self._rest = actuation_of(model).feedforward(model, moves.rest(self.pose, 2), friction_rows=1)[0]
         room = np.array([held - joints["lower"], joints["upper"] - held])
         spare = np.array([self._rest - limits.commanded["lower"], limits.commanded["upper"] - self._rest])
         reach = self._reach(spare)
-        upward = _is_upward(planned.start[model.driven] - held, room, reach, clearance)
+        upward = _is_upward(start[model.driven] - held, room, reach, clearance)
         self.directions, self._largest = np.where(upward, 1.0, -1.0), np.where(upward, reach[1], reach[0])
         self._gains, self._smallest = np.zeros((2, len(model.driven), 2 * len(pose))), 2 * self.visible
 
@@ -83,7 +84,7 @@ class Nudges(ABC):
         return math.ceil(time_constants / self.bandwidth / self._period)
 
     def _plan(self, extra: Matrix, settle: float) -> Plan:
-        stride = math.ceil(len(extra) / MOVE_ROWS)
+        stride = math.ceil(len(extra) / moves.MOVE_ROWS)
         extra = extra[::stride]
         still, step = moves.rest(self.pose, len(extra)), stride * self._period
         support = np.tile(self._rest, (len(extra), 1))
@@ -97,8 +98,8 @@ class Pulses(Nudges):
 
     most_visible = 0.03  # a firm pulse moves a joint up to six times as far, and must not trip
 
-    def __init__(self, planned: Planned, pose: Vector) -> None:
-        super().__init__(planned, pose)
+    def __init__(self, experiment: Experiment, model: Model, limits: Limits, start: Vector, pose: Vector) -> None:
+        super().__init__(experiment, model, limits, start, pose)
         inertia, driven = self._model.driven_inertia(self.pose[None])[0], np.array(self._model.driven)
         self._gains[:, :, driven] = self.bandwidth**2 * inertia
         self._gains[:, :, len(pose) + driven] = math.sqrt(2) * self.bandwidth * inertia

@@ -41,7 +41,8 @@ class Commissioning:
 
     def __init__(self, planned: Planned, live: Live, pose: Vector) -> None:
         self._planned, self._model, self._live = planned, planned.model, live
-        self._nudges, self._is_servoed = NUDGES[planned.experiment.mode](planned, pose), planned.actuation.is_servoed
+        nudges = NUDGES[planned.experiment.mode](planned.experiment, planned.model, planned.limits, planned.start, pose)
+        self._nudges, self._is_servoed = nudges, planned.actuation.is_servoed
         self._names = self._model.mechanism.driven_names
         self.pose, self._holds_left = self._nudges.pose, MOST_HOLDS
 
