@@ -44,7 +44,7 @@ def campaign(experiment: Path, folder: Path, trials: int, keys: str = "") -> tup
 
 def real_s(logbook: Path) -> float:
     with Logbook.open(logbook) as book:
-        return sum(entry.ticks for entry in book.files()) * float(book.fact("limits")["rig"]["period"])
+        return sum(entry.ticks for entry in book.files()) * float(book.facts.limits["rig"]["period"])
 
 
 def replay(logbook: Path, ticks_only: bool = False) -> None:

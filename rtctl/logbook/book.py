@@ -112,7 +112,7 @@ class Logbook:
             yield
 
     def fact(self, name: str) -> Any:
-        """As it is stored, or None. `facts` has them with their types."""
+        """As it is stored, or None. Everything else reads and writes them through `facts`, with their types."""
         rows = self._ask("SELECT value FROM facts WHERE name = ?", name)
         return self._unpack(rows[0][0]) if rows else None
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypedDict,
 
 if TYPE_CHECKING:
     from rtctl.planning.plan.cycle import Cycle
+    from rtctl_safety.compiled import Matrix
     from rtctl_safety.gate import TrustRegion
     from rtctl_safety.limits import Limits
 
@@ -38,6 +39,20 @@ class Slot(TypedDict, total=False):
     kind: str
     learns: bool
     excited: bool
+
+
+class FirstFacts(TypedDict, total=False):
+    """What a task and its study put into a new logbook. `Facts` says what each is."""
+
+    names: list[str]
+    units: list[str]
+    command_units: list[str]
+    driven: list[int]
+    cycle: Message
+    motion_steps: list[Any]
+    reading_rules: int
+    warm_start: bool
+    learner: Any
 
 
 class Store(Protocol):
@@ -76,6 +91,9 @@ class Facts:
     warm_start = _Row[bool | None]()
     origin = _Row[Message]()  # the code and the computer that began it
 
+    limits = _Row[Message]()  # `bounds` has them as a record
+    earlier_bounds = _Row[list[Message] | None]()  # likewise `bounds_in_turn`
+    inquiry = _Row[Any]()  # the candidates and the stopping rule that `identify` began with
     learner = _Row[Any]()  # its own state, which only it reads
     identification = _Row[Message | None]()  # what `identify --json` prints
     trial_to_approve = _Row[int | None]()  # its update is not applied without a yes
@@ -108,6 +126,11 @@ class Facts:
         return Cycle.from_message(self.store.fact("cycle"))
 
     @property
+    def reference(self) -> "Matrix":
+        """What is tracked at each row of a command."""
+        return self.store.fact("cycle")["motion"][0]
+
+    @property
     def motion_start_s(self) -> float:
         """From a command's first row."""
         return self.store.fact("cycle")["motion_start"]
@@ -123,11 +146,17 @@ class Facts:
     @property
     def bounds_in_turn(self) -> list[Bounds]:
         """At the start, and after each amendment."""
-        return [*map(Bounds.from_message, self.store.fact("earlier_bounds") or []), self.bounds]
+        return [*map(Bounds.from_message, self.earlier_bounds or []), self.bounds]
 
     def receipt(self, run: int) -> Message:
         """What was known before the run moved. It is empty if that was not recorded."""
         return self.store.fact(f"receipt-{run}") or {}
 
+    def set_receipt(self, run: int, receipt: Message) -> None:
+        self.store.set_facts(**{f"receipt-{run}": receipt})
+
     def slot(self, trial: int) -> Slot:
         return self.store.fact(f"slot {trial}") or Slot()
+
+    def set_slot(self, trial: int, slot: Slot | None) -> None:
+        self.store.set_facts(**{f"slot {trial}": slot})

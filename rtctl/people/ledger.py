@@ -89,23 +89,30 @@ class Ledger:
         with self._turn, self.storage_errors():
             return [dict(row) for row in self._connection().execute(query, values)]
 
-    def fact(self, name: str) -> Any:
+    def _fact(self, name: str) -> Any:
         rows = self.rows("SELECT value FROM facts WHERE name = ?", name)
         with self.storage_errors():
             return json.loads(rows[0]["value"]) if rows else None
 
-    def set_fact(self, name: str, value: Any) -> None:
+    def _set_fact(self, name: str, value: Any) -> None:
         """Belongs inside a transaction."""
         self._connection().execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
+
+    def limits(self) -> list[dict[str, Any]]:
+        """The participant's own. Each has a key, a joint and a value."""
+        return self._fact("limits") or []
+
+    def set_limits(self, limits: list[dict[str, Any]]) -> None:
+        self._set_fact("limits", limits)
 
     def standing(self) -> Standing:
         """A deletion in the middle of a visit leaves a bar, which stands in for the deleted counts."""
         with self.storage_errors():
-            plain = self.fact("standing") or (self.bar.exists() and json.loads(self.bar.read_text()))
+            plain = self._fact("standing") or (self.bar.exists() and json.loads(self.bar.read_text()))
             return Standing.from_plain(plain) if plain else Standing()
 
     def set_standing(self, standing: Standing) -> None:
-        self.set_fact("standing", asdict(standing))
+        self._set_fact("standing", asdict(standing))
 
     @contextmanager
     def storage_errors(self) -> Iterator[None]:

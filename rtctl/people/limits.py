@@ -27,13 +27,13 @@ def set_limit(
             raise InputError(f"limits.{key} should include zero, not {value}")
     with known_ledger(participant) if value is None else Ledger(participant) as ledger:
         ledger.lock()
-        before = ledger.fact("limits") or []
+        before = ledger.limits()
         others = [other for other in before if (other["key"], other["joint"]) != (key, joint)]
         what = f"{key} of {joint or 'every joint'}"
         if value is None and others == before:
             raise InputError(f"participant {ledger.participant} has no limit on the {what}")
         with ledger.transaction():
-            ledger.set_fact("limits", others if value is None else [*others, entry])
+            ledger.set_limits(others if value is None else [*others, entry])
             return insert_remark(ledger, "limit", f"{what}: {'removed' if value is None else value}")
 
 
@@ -43,7 +43,7 @@ def own_ranges(participant: Participant, key: str, joints: Sequence[str]) -> lis
     A joint that this rig lacks is refused: a misspelt name would otherwise protect nobody.
     """
     with Ledger(participant.id) as ledger:
-        stored = [(f"{participant.id}'s own limits", _as_limits(entry)) for entry in ledger.fact("limits") or []]
+        stored = [(f"{participant.id}'s own limits", _as_limits(entry)) for entry in ledger.limits()]
     ranges = [(-math.inf, math.inf)] * len(joints)
     for place, limits in [("participant.limits", participant.limits), *stored]:
         for index, (lower, upper) in enumerate(limits.ranges(key, joints, place)):

@@ -23,7 +23,7 @@ def overview(participant: str) -> dict[str, Any]:
             "participant": ledger.participant,
             "visit": ledger.standing().under(Rules(), now).summary(now),
             "total": total,
-            "limits": ledger.fact("limits") or [],
+            "limits": ledger.limits(),
             "logbooks": list(map(str, found)),
             "missing_logbooks": list(map(str, missing)),
             "remarks": ledger.rows("SELECT * FROM remarks ORDER BY id"),

@@ -47,7 +47,7 @@ class Visit:
             if self._ledger.exists:
                 self._ledger.lock()
             self._load()
-            self._limits = self._ledger.fact("limits")
+            self._limits = self._ledger.limits()
         except BaseException:
             self._ledger.close()
             raise
@@ -110,7 +110,7 @@ class Visit:
             return
         self._ledger.lock()
         self._load()  # a ledger that did not exist could not be locked, so another run may have come between
-        if self._ledger.fact("limits") != self._limits:
+        if self._ledger.limits() != self._limits:
             raise RunError(f"participant {self.participant.id}'s limits have changed since this run was planned")
         with self._ledger.transaction() as database:
             token = self._mark.token

@@ -39,7 +39,7 @@ class Timing(NamedTuple):
 
 def read_timing(logbook: Path) -> Timing:
     with Logbook.open(logbook) as book:
-        period, refused = float(book.fact("limits")["rig"]["period"]), book.runs()[-1]["refused"]
+        period, refused = float(book.facts.limits["rig"]["period"]), book.runs()[-1]["refused"]
         segments = (segment for entry in book.files() if (segment := read_segment(logbook, entry)))
         parts = [(part.ticks["sample"]["head"].copy(), part.ticks["trace"]["mode"].copy()) for part in segments]
     heads, modes = map(np.concatenate, zip(*parts, strict=True))

@@ -16,7 +16,7 @@ def status(logbook: str | Path) -> dict[str, Any]:
             "active_command": decisions[-1].active,
             **standing(book),
             "error_unit": book.facts.error_unit,
-            "latched_fault": book.fact("latched_fault"),
+            "latched_fault": book.facts.latched_fault,
             "trials": [vars(trial) for trial in book.trials()],
             "decisions": [vars(decision) for decision in decisions],
             "commands": book.commands(),

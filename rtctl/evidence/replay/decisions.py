@@ -29,7 +29,7 @@ def decide_again(
     """
     with Shadow(book) as shadow, threadpool_limits(1):
         borrowed = book.models()[0][2] if book.facts.warm_start and shadow.first == 1 else None
-        shadow.set_facts(learner={"fits": [borrowed]} if borrowed else None)
+        shadow.facts.learner = {"fits": [borrowed]} if borrowed else None
         shadow.facts.bounds = bounds[0]
         amendments, decide = iter(bounds[1:]), None
         for step in shadow.walk(shadow.count_decisions()):
@@ -56,7 +56,7 @@ def _decider(shadow: Shadow, planned: Planned | Gait) -> Callable[[Redone], None
 class _Understudy(Study):
     def __init__(self, shadow: Shadow, planned: Planned) -> None:
         self.book = self._shadow = shadow
-        self.planned, self.learner = planned, Learner(planned, shadow.fact("learner"))
+        self.planned, self.learner = planned, Learner(planned, shadow.facts.learner)
 
     def decide(self, step: Redone) -> None:
         recorded = step.recorded

@@ -94,7 +94,7 @@ class _Draft:
         if is_afresh := bool(lost or self._damaged & _HISTORY):
             # Naming the last trial keeps a run from learning from it, as it may have awaited approval.
             last = trial.index if (trial := book.undecided_trial()) else None
-            book.set_facts(learner=None, earlier_bounds=None)
+            book.facts.learner = book.facts.earlier_bounds = None
             self._losses.append("the learner begins again, from the next trial")
         decision = Decision(REBUILT, last, active, baseline, tuple(self._losses), {"learner_reset": is_afresh})
         book.add_decision(decision)
@@ -124,16 +124,14 @@ class _Draft:
             found = [
                 path.relative_to(self._folder) for path in (self._folder / layout.INPUTS).rglob("*") if path.is_file()
             ]
-            book.set_facts(
-                inputs=[str(path) for path in sorted(found, key=lambda path: (path.suffix != ".toml", path))]
-            )
+            book.facts.inputs = [str(path) for path in sorted(found, key=lambda path: (path.suffix != ".toml", path))]
         if not (inputs := book.facts.inputs):
             raise InputError(f"{self._folder}: it cannot be rebuilt without the experiment in {layout.INPUTS}/")
         own: Row = {"input_sha256": {name: layout.digest(self._folder / name) for name in inputs}, "origin": {}}
         by_run = sorted((entry.run, entry.path) for entry in files.values() if entry.ticks)
         openings = [segment.opening for _, name in by_run[:1] + by_run[-1:] if (segment := self._segment(name))]
         if openings:
-            book.set_facts(limits=openings[-1]["limits"])  # they may have been tightened since the inputs were copied
+            book.facts.limits = openings[-1]["limits"]  # they may have been tightened since the inputs were copied
         if not (openings and "names" in openings[0]) and book.facts.motion_steps:
             own["reading_rules"] = None  # it may have been begun under the first rules, and its inputs stay read so
         else:

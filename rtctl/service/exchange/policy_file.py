@@ -31,10 +31,9 @@ def export_policy(logbook: str | Path, out: str | Path, command: int | None = No
         command = next(
             one for one in (command, standing(book)["best_command"], book.latest().active) if one is not None
         )
-        if book.fact("identity").get("mode") == "continuous":
+        if book.facts.identity.get("mode") == "continuous":
             raise InputError(f"{logbook}: a continuous experiment has no policy file")
-        cycle = Cycle.from_message(book.fact("cycle"))
-        arrays = _setting(cycle, book.fact("names"), book.fact("driven"), book.fact("identity"))
+        arrays = _setting(book.facts.cycle, book.facts.names, book.facts.driven, book.facts.identity)
         arrays["feedforward"] = book.command(command)
     with writing(Path(out), Path(logbook)) as path, path.open("wb") as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]

@@ -59,7 +59,9 @@ class DeviceRecord:
 
     def set_latch(self, fault: str | None) -> None:
         self._update(latched_fault=fault, logbooks=[os.path.realpath(self.book.folder)] if fault and self.book else [])
-        self._copy(latched_fault=fault, device=self._path.parent.name)
+        if book := self.book:
+            with book.transaction():
+                book.facts.latched_fault, book.facts.device = fault, self._path.parent.name
 
     def release(self) -> None:
         self._update(latched_fault=None, logbooks=[], may_reset=True)
@@ -68,7 +70,9 @@ class DeviceRecord:
         """Whether the operator has run `rtctl reset` since this was last asked."""
         if allowed := bool(self.state.may_reset or (self.book and self.book.facts.device_may_reset)):
             self._update(may_reset=False)
-            self._copy(device_may_reset=False)
+            if self.book:
+                with self.book.transaction():
+                    self.book.facts.device_may_reset = False
         return allowed
 
     def cooling_left_s(self) -> float:
@@ -81,7 +85,9 @@ class DeviceRecord:
         whole_s = float(np.max(rated["heat"] / rated["continuous"] ** 2, initial=0.0))
         cooling = Cooling(seconds=whole_s) if heat is None else Cooling(seconds=heat * whole_s, since=system_clock())
         self._update(cooling=cooling)
-        self._copy(cooling=cooling.model_dump())
+        if self.book:
+            with self.book.transaction():
+                self.book.facts.cooling = cooling.model_dump()
 
     def _update(self, **changes: Any) -> None:
         self.state, draft = self.state.model_copy(update=changes), self._path.with_suffix(".new")
@@ -90,11 +96,6 @@ class DeviceRecord:
             layout.sync(draft)
             draft.replace(self._path)
             layout.sync(self._path.parent)
-
-    def _copy(self, **facts: Any) -> None:
-        if self.book:
-            with self.book.transaction():
-                self.book.set_facts(**facts)
 
 
 @contextmanager
@@ -143,7 +144,7 @@ def reset(logbook: str | Path) -> str | None:
         if book and fault:
             latest = book.latest()
             with book.transaction():
-                book.set_facts(latched_fault=None, device_may_reset=not records)
+                book.facts.latched_fault, book.facts.device_may_reset = None, not records
                 book.add_decision(Decision("reset", None, latest.active, latest.baseline, (fault,)))
         return fault
 

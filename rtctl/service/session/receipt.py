@@ -29,7 +29,7 @@ def record_receipt(book: Logbook, task: Task) -> None:
         "gates_before_arming": ["plan within limits", *gates, "device matches the experiment", "no latched fault"],
     }
     with book.transaction():
-        book.set_facts(**{f"receipt-{len(book.runs())}": receipt})
+        book.facts.set_receipt(len(book.runs()), receipt)
 
 
 def _integrator(planned: Any) -> dict[str, Any]:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision
-from rtctl.logbook.facts import Bounds
+from rtctl.logbook.facts import Bounds, FirstFacts
 from rtctl_drivers.section import Section
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError
@@ -40,11 +40,11 @@ class Binding:
     bounds: Bounds  # may tighten
     limit_rows: Callable[[Bounds], LimitRows]
     inputs: list[Path]
-    facts: dict[str, Any]
+    facts: FirstFacts
     baseline: Matrix
 
-    def create(self, folder: Path, **more_facts: Any) -> Logbook:
-        facts = self.facts | self.bounds.to_message() | {"identity": self.identity} | more_facts
+    def create(self, folder: Path, **more_facts: Unpack[FirstFacts]) -> Logbook:
+        facts = {**self.facts, **self.bounds.to_message(), "identity": self.identity, **more_facts}
         return Logbook.create(folder, self.inputs, facts, self.baseline)
 
     def tightenings(self, book: Logbook) -> list[str]:
@@ -71,7 +71,7 @@ class Binding:
     def amend(self, book: Logbook, tightenings: list[str]) -> None:
         latest = book.latest()
         with book.transaction():
-            book.set_facts(earlier_bounds=[bounds.to_message() for bounds in book.facts.bounds_in_turn])
+            book.facts.earlier_bounds = [bounds.to_message() for bounds in book.facts.bounds_in_turn]
             book.facts.identity, book.facts.bounds = self.identity, self.bounds
             book.add_decision(Decision("amended", None, latest.active, latest.baseline, tuple(tightenings)))
 

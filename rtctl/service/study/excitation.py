@@ -31,10 +31,9 @@ def require_safe(excitation: Excitation, estimate: ModelEstimate, book: Logbook,
 
 def note_excitation(book: Logbook, excitation: Excitation | None) -> int | None:
     """Before the next trial, so that a recovery finds it too. Returns the command's id."""
-    key = f"slot {book.next_trial()}"
-    slot = book.fact(key) or {}
+    slot = book.facts.slot(trial := book.next_trial())
     if excitation is None and not slot.get("excited"):  # a mark is left over if that trial never began
         return None
     with book.transaction():
-        book.set_facts(**{key: excitation and slot | {"kind": excitation.kind, "learns": False, "excited": True}})
+        book.facts.set_slot(trial, excitation and slot | {"kind": excitation.kind, "learns": False, "excited": True})
         return excitation and book.add_command(excitation.table, excitation.parent, f"{excitation.kind} excitation")

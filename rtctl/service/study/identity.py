@@ -11,7 +11,7 @@ import numpy as np
 
 from rtctl.config.experiment import Experiment, read_table
 from rtctl.logbook.book import Logbook
-from rtctl.logbook.facts import Bounds
+from rtctl.logbook.facts import Bounds, FirstFacts
 from rtctl.motion.read import motion_files
 from rtctl.motion.steps import hash_file
 from rtctl.planning.plan.planner import Planned
@@ -42,7 +42,7 @@ def input_files(planned: Planned) -> list[Path]:
 
 
 def bind_trials(planned: Planned) -> Binding:
-    facts = {
+    facts: FirstFacts = {
         "names": planned.names,
         "units": [channel.unit for channel in planned.mechanism.measured],
         "command_units": [channel.unit for channel in planned.mechanism.commanded],

@@ -82,7 +82,7 @@ def counted(visit: Visit | None, book: Logbook, expected_s: float) -> Iterator[A
     attempt = Attempt(expected_s, uses_baseline=slot.uses_baseline)
     try:
         with book.transaction():
-            book.set_facts(**{f"slot {index}": {"block": slot.block, "kind": slot.kind, "learns": slot.learns}})
+            book.facts.set_slot(index, {"block": slot.block, "kind": slot.kind, "learns": slot.learns})
         yield attempt
     finally:
         visit.end(attempt.valid, attempt.exposure_s)

@@ -6,8 +6,7 @@ from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision
 from rtctl.service.recording.filing import file_away, unfiled
 from rtctl_safety.errors import RunError
-from rtctl_safety.gate import Gate, TrustRegion
-from rtctl_safety.limits import Limits
+from rtctl_safety.gate import Gate
 
 BY_THE_OPERATOR = "asked for by the operator"
 
@@ -36,9 +35,8 @@ def restore(book: Logbook, to: int | None, as_baseline: bool = False) -> Decisio
     """The trust region does not apply: the command is restored bit for bit, or refused by today's limits."""
     baseline = book.latest().baseline
     command = baseline if to is None else to
-    table, cycle = book.command(command), book.fact("cycle")
-    limits, region = Limits(**book.fact("limits")), TrustRegion(**book.fact("policy"))
-    gate = Gate(limits, region, book.command(baseline), cycle["motion"][0], book.fact("names"), -cycle["motion_start"])
+    table, facts = book.command(command), book.facts
+    gate = Gate(*facts.bounds, book.command(baseline), facts.reference, facts.names, -facts.motion_start_s)
     if reason := gate.check_table(table):
         raise RunError(f"command {command} cannot be restored: {reason}")
     # Naming the last trial keeps a later run from learning from it, which would undo this.

@@ -53,7 +53,7 @@ class Study(BaseStudy):
         planned, book = plan_for_participant(self._path, identity.as_begun(self.book, self._settings)), self.book
         fit = None
         if book is not None:
-            if warm_start is not None and not book.fact("warm_start"):
+            if warm_start is not None and not book.facts.warm_start:
                 raise InputError(f"{self._folder}: it has begun already, and a warm start is for a new logbook")
             planned, self._tightenings = identity.resume(book, planned)
         elif warm_start is not None:
@@ -63,7 +63,7 @@ class Study(BaseStudy):
             )
         self.planned, self._borrowed = planned, fit
         with about(self._path):
-            self.learner = Learner(planned, book.fact("learner") if book else None, fit)
+            self.learner = Learner(planned, book.facts.learner if book else None, fit)
             self.learner.vet(self.active_table(), has_passed=book is not None and not self._tightenings)
             if protocol and protocol.reference_every:
                 self.learner.vet(planned.baseline)
@@ -100,7 +100,7 @@ class Study(BaseStudy):
             decision = Decision(kind, trial.index, active, book.latest().baseline, update.reasons, figures)
             book.add_decision(decision)
             self.learner.expect(active, declined)
-            book.set_facts(learner=self.learner.state())
+            book.facts.learner = self.learner.state()
         return decision
 
     def retreat_if_to_blame(self, trial: Trial) -> Decision | None:
@@ -121,22 +121,22 @@ class Study(BaseStudy):
         self.learner.expect(decision.active, declined=True)
         with book.transaction():
             book.add_decision(decision)
-            book.set_facts(learner=self.learner.state())
+            book.facts.learner = self.learner.state()
         return decision
 
     def follow_baseline(self) -> Planned:
         """After a promotion, go on exactly as a resumed run would."""
         book = self._writable()
         self.planned = replace(self.planned, baseline=book.command(book.latest().baseline))
-        self.learner = Learner(self.planned, book.fact("learner"))
+        self.learner = Learner(self.planned, book.facts.learner)
         return self.planned
 
     def _binding(self) -> Binding:
         return identity.bind_trials(self.planned)
 
     def _create(self) -> Logbook:
-        facts = {"warm_start": self._borrowed is not None, "learner": self.learner.state()}
-        book = self._resources.enter_context(self._binding().create(self._folder, **facts))
+        new = self._binding().create(self._folder, warm_start=self._borrowed is not None, learner=self.learner.state())
+        book = self._resources.enter_context(new)
         with book.transaction():
             self._store_model(book, self._borrowed, None)
         return book

@@ -15,7 +15,7 @@ RIG_KEYS = ("model.file", "mode", "driver.kind", "driver.plant")
 def borrow_model(logbook: Path, planned: Planned) -> Stored:
     require_owner(logbook, planned.experiment.participant)
     with Logbook.open(logbook) as book:
-        then, now, fits = book.fact("identity"), identity(planned), stored_fits(book.fact("learner") or {})
+        then, now, fits = book.facts.identity, identity(planned), stored_fits(book.facts.learner or {})
     if different := [key for key in RIG_KEYS if then.get(key) != now.get(key)]:
         raise InputError(f"{logbook}: it was recorded on another rig, as {', '.join(different)} differs")
     if not fits:

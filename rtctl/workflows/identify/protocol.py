@@ -101,7 +101,7 @@ def investigate(
     with ExitStack() as stack:
         with Study(Path(experiment), Path(logbook)) as study:
             planned, rule = _designable(study.plan(), asked), _rule(asked)
-            if study.book and study.book.fact("inquiry") not in (None, rule):
+            if study.book and study.book.facts.inquiry not in (None, rule):
                 raise InputError(
                     f"{inquiry}: {logbook} was begun with other candidates or another rule; use a new logbook"
                 )
@@ -110,7 +110,7 @@ def investigate(
         target = open_output(stack, out, [Path(logbook)], inputs)
         with Session(experiment, logbook, seed=seed, admit=Operator(ask, armed).admit, **session_options) as session:
             with session.book.transaction():
-                session.book.set_facts(inquiry=rule)
+                session.book.facts.inquiry = rule
             findings, found = _Rounds(session, asked, seed, ask).run()
         if target and out:
             write_model(findings, model_file, Path(out), target)

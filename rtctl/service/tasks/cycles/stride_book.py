@@ -47,7 +47,7 @@ class StrideBook:
             verdict = (update.kind, update.reasons, update.figures) if update else ("kept", (), {})
             decision = Decision(verdict[0], trial.index, active, book.latest().baseline, *verdict[1:])
             book.add_decision(decision)
-            book.set_facts(learner={"expected": active, "legs": [asdict(one.memory) for one in self._learners]})
+            book.facts.learner = {"expected": active, "legs": [asdict(one.memory) for one in self._learners]}
         return trial, decision
 
     def recover(self) -> None:

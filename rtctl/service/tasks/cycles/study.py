@@ -10,7 +10,7 @@ import numpy as np
 from rtctl.config.continuous import load_continuous
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
-from rtctl.logbook.facts import Bounds
+from rtctl.logbook.facts import Bounds, FirstFacts
 from rtctl.service.study.base_study import BaseStudy
 from rtctl.service.study.binding import Binding, LimitRows, bound_settings
 from rtctl.service.tasks.cycles.feedback import CHANNELS
@@ -59,7 +59,7 @@ class CycleStudy(BaseStudy):
 def bind_cycles(gait: Gait) -> Binding:
     identity = {key: value for key, value in bound_settings(gait.experiment).items() if key not in _REHEARSED}
     identity["reference"] = hashlib.sha256(np.round(gait.torque, 9).tobytes()).hexdigest()
-    facts = {
+    facts: FirstFacts = {
         "names": gait.names,
         "units": ["N m"],
         "driven": list(range(0, len(gait.names), CHANNELS)),
