@@ -38,7 +38,7 @@ def observe_warped(planned: Planned, ticks: Records) -> Observation:
 def paced_errors(alignment: str, seed: int) -> tuple[list[float], list[float]]:
     """By trial: the true error against the true pace, worked out here from the export, and the reported one."""
     warps = alignment == "output-fitted"
-    learning: Any = patch("rtctl.service.study.study.observe_ticks", observe_warped) if warps else nullcontext()
+    learning: Any = patch("rtctl.service.study.decider.observe_ticks", observe_warped) if warps else nullcontext()
     with tempfile.TemporaryDirectory() as folder, learning:
         path, book = shutil.copytree(example("paced"), Path(folder, "rig")) / "swing.toml", Path(folder, "book")
         if alignment == "none":

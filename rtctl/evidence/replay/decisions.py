@@ -13,8 +13,8 @@ from rtctl.logbook.facts import Bounds
 from rtctl.logbook.segment import read_segment
 from rtctl.logbook.table import stride_ticks
 from rtctl.planning.plan.planner import Planned
+from rtctl.service.study.decider import Decider
 from rtctl.service.study.rollback import BY_THE_OPERATOR, restore
-from rtctl.service.study.study import Study
 from rtctl.service.tasks.cycles.planner import Gait
 from rtctl.service.tasks.cycles.stride_book import StrideBook
 from rtctl.service.tasks.cycles.strides import Stride
@@ -42,33 +42,33 @@ def decide_again(
                     restore(shadow, step.recorded.active, as_baseline=step.recorded.kind == "promoted")
                     yield step
             elif step.recorded.trial is not None or (operator and step.recorded.kind == "imported"):
-                decide = decide or _decider(shadow, planned)
+                decide = decide or _decide_for(shadow, planned)
                 decide(step)
                 yield step
 
 
-def _decider(shadow: Shadow, planned: Planned | Gait) -> Callable[[Redone], None]:
+def _decide_for(shadow: Shadow, planned: Planned | Gait) -> Callable[[Redone], None]:
     baseline = shadow.command(shadow.latest().baseline)
     bounded = within(planned, shadow.facts.bounds, baseline)
-    return _Understudy(shadow, bounded).decide if isinstance(bounded, Planned) else _Strides(shadow, bounded).decide
+    return _Trials(shadow, bounded).decide if isinstance(bounded, Planned) else _Strides(shadow, bounded).decide
 
 
-class _Understudy(Study):
+class _Trials:
     def __init__(self, shadow: Shadow, planned: Planned) -> None:
-        self.book = self._shadow = shadow
-        self.planned, self.learner = planned, Learner(planned, shadow.facts.learner)
+        self._shadow, self._decider = shadow, Decider(shadow, planned, Learner(planned, shadow.facts.learner))
 
     def decide(self, step: Redone) -> None:
         recorded = step.recorded
         if recorded.trial is None:
-            self.learner.vet(self._shadow.command(recorded.active))
+            self._decider.learner.vet(self._shadow.command(recorded.active))
             step.decision = recorded
         elif (trial := self._shadow.trial(recorded.trial)).valid:
-            decision = self.learn_from(trial, recorded.figures.get("outcome"), lambda _: recorded.kind != "declined")
+            outcome = recorded.figures.get("outcome")
+            decision = self._decider.learn_from(trial, outcome, lambda _: recorded.kind != "declined")
             if decision.active != recorded.active:
-                self.learner.expect(recorded.active, declined=True)
+                self._decider.learner.expect(recorded.active, declined=True)
         else:
-            self.retreat_if_to_blame(trial)
+            self._decider.retreat_if_to_blame(trial)
 
 
 class _Strides:

@@ -32,7 +32,7 @@ def export_command(
             path.touch()  # a bad place is refused before the logbook is begun
             book = study.open_for_writing()
             if (trial := book.undecided_trial()) and not study.planned.experiment.learning.outcome:
-                study.learn_from(trial, None, None)  # its import was interrupted
+                study.decider.learn_from(trial, None, None)  # its import was interrupted
             write_columns(path, command_columns(study.planned, study.active_table()))
             return book.latest().active
 
@@ -63,7 +63,8 @@ def import_trial(
         trial = _keep(study.open_for_writing(), planned, columns, Path(log))
         events = event_log(Path(logbook) / layout.EVENTS, None)
         events.info("trial", **vars(trial))
-        if decision := study.learn_from(trial, outcome, None) if trial.valid else study.retreat_if_to_blame(trial):
+        decider = study.decider
+        if decision := decider.learn_from(trial, outcome, None) if trial.valid else decider.retreat_if_to_blame(trial):
             events.info("decision", **vars(decision))
         if out is not None:
             write_columns(path, command_columns(study.planned, study.active_table()))

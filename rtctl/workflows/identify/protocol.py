@@ -18,8 +18,9 @@ from rtctl.planning.plan.planner import Planned
 from rtctl.service.exchange.file_mode import command_columns
 from rtctl.service.session.operator import Operator
 from rtctl.service.session.session import Session
+from rtctl.service.study.decider import broke_a_motion_limit
 from rtctl.service.study.excitation import Excitation
-from rtctl.service.study.study import Study, broke_a_motion_limit
+from rtctl.service.study.study import Study
 from rtctl.workflows.identify.compliance import candidate_models
 from rtctl.workflows.identify.data_sets import DataSet, data_sets_of_logbook
 from rtctl.workflows.identify.design import Design, design_trial

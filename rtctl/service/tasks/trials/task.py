@@ -119,13 +119,13 @@ class Trials(Task):
             attempt.exposure_s = lasted_s(self.study.planned, slowed, pilot.run_trial(index, command, table))
             (trial,) = live.file(live.commander.finished_files())
             attempt.valid = trial.valid
-        if decision := self.study.retreat_if_to_blame(trial):
+        if decision := self.study.decider.retreat_if_to_blame(trial):
             live.log.info("decision", **vars(decision))
         live.require_mode(Mode.HOLDING)
         return [trial]
 
     def learn_from(self, trial: Trial, outcome: Sequence[float] | None, approve: Approval | None) -> Decision:
-        decision = self.study.learn_from(trial, outcome, approve)
+        decision = self.study.decider.learn_from(trial, outcome, approve)
         self._live.log.info("decision", **vars(decision))
         return decision
 
