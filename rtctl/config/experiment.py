@@ -100,8 +100,10 @@ def is_continuous(path: Path) -> bool:
 
 
 def outcome_size(path: Path) -> int:
-    """How many numbers are to be measured after each trial."""
-    outcome = None if is_continuous(path) else load_experiment(path).learning.outcome
+    """How many numbers are to be measured after each trial. The file may be of any kind of task."""
+    learning = read_table(path).get("learning")
+    is_asked = isinstance(learning, dict) and "outcome" in learning and not is_continuous(path)
+    outcome = load_experiment(path).learning.outcome if is_asked else None
     return len(outcome.target) if outcome else 0
 
 
