@@ -11,6 +11,7 @@ from rtctl.learn.filters import lowpass
 from rtctl.learn.law import Law, Step
 from rtctl.learn.observation import Observation
 from rtctl.planning.plan.planner import Planned
+from rtctl.planning.simulation.rehearsal import forecast
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.gate import Bounds, Rehearsal
 
@@ -51,11 +52,11 @@ def gated_update(law: Law, step: Step, aim: Matrix, judged_band: float) -> Updat
     if candidate is None:
         return Update("kept", ("the learning law proposes no change",))
     positions = planned.gate.reference - lowpass(step.seen.errors, judged_band, period)
-    forecast = _Forecast(law, step, positions, aim)
-    verdict = planned.gate.judge(candidate, step.parent, positions, aim, forecast.rehearse)
+    rehearse = _Forecast(law, step, positions, aim).rehearse
+    verdict = planned.gate.judge(candidate, step.parent, positions, aim, rehearse)
     if verdict.table is None:
         return Update(verdict.outcome, verdict.reasons)
-    predicted = step.weights.features(aim - next(forecast.rehearse(verdict.table)).positions)
+    predicted = step.weights.features(aim - next(rehearse(verdict.table)).positions)
     share = float((np.abs(verdict.table - step.parent) / planned.trust_region.max_step).max())
     figures = {"predicted_error": float(np.linalg.norm(predicted)), "step_share": share, "unit": planned.error_unit}
     return Update(verdict.outcome, verdict.reasons, verdict.table, figures=figures)
@@ -83,8 +84,6 @@ class _Forecast:
         for model in estimate.models:
             before, after = estimate.rehearse_on(model, step.parent), estimate.rehearse_on(model, table)
             moved = self._law.expected_move(step, after.positions - before.positions)
-            positions = self._aim - self._stiffness * (self._errors - moved) + started.positions - usual.positions
-            commands = self._commands + after.commands - before.commands + started.commands - usual.commands
-            yield Rehearsal(
-                model.name, positions, np.gradient(positions, estimate.planned.cycle.step, axis=0), commands
-            )
+            positions = self._aim - self._stiffness * (self._errors - moved)
+            commands = self._commands + after.commands - before.commands
+            yield forecast(model.name, (positions, commands), usual, started, estimate.planned.cycle.step)

@@ -37,7 +37,17 @@ def read_imported(folder: Path, entry: FileEntry) -> Columns:
         return dict(file)
 
 
+def errors_of(columns: Columns, names: Sequence[str]) -> NDArray[np.float64]:
+    """Rows by those joints, of any trial's table."""
+    return np.column_stack([columns[f"{name}.reference"] - columns[f"{name}.position"] for name in names])
+
+
+def efforts_of(columns: Columns, names: Sequence[str]) -> NDArray[np.float64]:
+    """Each joint's command, or what comes nearest to it."""
+    keys = ([f"{name}.{kind}" for kind in ("command", "torque", "feedforward")] for name in names)
+    return np.column_stack([next(columns[key] for key in own if key in columns) for own in keys])
+
+
 def motion_error(columns: Columns, names: Sequence[str]) -> float | None:
     """RMS, over those joints."""
-    errors = np.column_stack([columns[f"{name}.reference"] - columns[f"{name}.position"] for name in names])
-    return known_rms(errors[columns["stage"] == "motion"])
+    return known_rms(errors_of(columns, names)[columns["stage"] == "motion"])

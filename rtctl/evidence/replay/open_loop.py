@@ -1,6 +1,5 @@
 """Plays a trial's logged commands through a model with no feedback, which would otherwise hide what the model lacks."""
 
-import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from rtctl.logbook.book import Logbook
 from rtctl.logbook.figures import finite, known_rms
 from rtctl.logbook.trace import Trace, phases, read_trace
 from rtctl.planning.model.dynamics import Model
+from rtctl.planning.model.stepping import Stepper
 from rtctl.planning.plan.planner import Planned
 from rtctl.planning.simulation.rehearsal import Start, rehearse
 from rtctl_drivers.mechanism import load_mechanism
@@ -83,24 +83,19 @@ def _as_delivered(model: Model, trace: Trace, times: Vector, step: float, subste
 
 def _play(model: Model, step: float, controls: Matrix, states: list[Matrix], restart: bool) -> Matrix:
     """The positions after each tick, from the logged state at every tick or only at the first. NaN once it diverges."""
-    physics, motors = copy.copy(model.physics), list(model.mechanism.controls)
-    physics.opt.timestep = step
-    physics.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
-    data, reached = mujoco.MjData(physics), np.full((len(controls), physics.nq), np.nan)
+    stepper, physics = Stepper(model.physics, step, "AUTORESET"), model.physics
+    data, reached = stepper.data, np.full((len(controls), physics.nq), np.nan)
     positions, velocities, accelerations = states
     if physics.opt.integrator != int(mujoco.mjtIntegrator.mjINT_RK4):  # the others keep velocity half a step behind
         velocities = velocities - accelerations * step / 2
     data.act[:] = positions[0][physics.actuator_trnid[physics.actuator_actnum > 0, 0]]
     all_controls = np.zeros((*controls.shape[:2], physics.nu))
-    all_controls[:, :, motors] = controls
-    qpos, qvel, ctrl, warnings = data.qpos, data.qvel, data.ctrl, data.warning.number  # each look-up costs a step
+    all_controls[:, :, list(model.mechanism.controls)] = controls
+    qpos, qvel, ctrl = data.qpos, data.qvel, data.ctrl  # each look-up costs a step
     for row, commands in enumerate(all_controls):
         if restart or row == 0:
             qpos[:], qvel[:] = positions[row], velocities[row]
-        for command in commands:
-            ctrl[:] = command
-            mujoco.mj_step(physics, data)
-        if np.count_nonzero(warnings):
+        if not stepper.play(commands, ctrl):
             break
         reached[row] = qpos
     return reached

@@ -1,6 +1,5 @@
 """Plays a command in closed loop on a model, and on the set of models that stands for what is not known."""
 
-import copy
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import mujoco
 import numpy as np
 
 from rtctl.planning.model.dynamics import Model
+from rtctl.planning.model.stepping import Stepper
 from rtctl.planning.plan.planner import Planned
 from rtctl.planning.simulation.runner import Runner
 from rtctl.realtime.control.plan import Stage
@@ -44,6 +44,13 @@ def model_set(model: Model, period: float, spread: float) -> list[Model]:
 
 def rehearse(planned: Planned, model: Model, table: Matrix, start: Start) -> Rehearsal:
     return Rehearser(planned, model).play(table, start)
+
+
+def forecast(name: str, measured: tuple[Matrix, Matrix], before: Rehearsal, after: Rehearsal, step: float) -> Rehearsal:
+    """A trial's `measured` positions and commands, plus the simulated difference."""
+    positions = measured[0] + after.positions - before.positions
+    commands = measured[1] + after.commands - before.commands
+    return Rehearsal(name, positions, np.gradient(positions, step, axis=0), commands)
 
 
 class Rehearser:
@@ -102,14 +109,12 @@ def _without_trips(limits: Limits) -> Limits:
 class _ModelPlant:
     def __init__(self, model: Model, period: float, sensed: list[str]) -> None:
         self._sensed = [model.mechanism.names.index(name) for name in sensed]
-        self._model, self._period, self._physics = model, period, copy.copy(model.physics)
-        disabled = mujoco.mjtDisableBit.mjDSBL_CONTACT | mujoco.mjtDisableBit.mjDSBL_LIMIT
-        self._physics.opt.disableflags |= int(disabled | mujoco.mjtDisableBit.mjDSBL_ISLAND)
-        self._physics.opt.timestep = max(self._physics.opt.timestep, min(period, 0.001))
-        if model.servo.damping.any() and self._physics.opt.integrator == int(mujoco.mjtIntegrator.mjINT_EULER):
-            # Euler's rule takes a servo's damping explicitly, which diverges on a joint that is fitted as light.
-            self._physics.opt.integrator = int(mujoco.mjtIntegrator.mjINT_IMPLICITFAST)
-        self._data = mujoco.MjData(self._physics)
+        self._model, self._period, options = model, period, model.physics.opt
+        # Euler's rule takes a servo's damping explicitly, which diverges on a joint that is fitted as light.
+        implicit = model.servo.damping.any() and options.integrator == int(mujoco.mjtIntegrator.mjINT_EULER)
+        step = max(options.timestep, min(period, 0.001))
+        stepper = Stepper(model.physics, step, "CONTACT", "LIMIT", "ISLAND", implicit=bool(implicit))
+        self._physics, self._data = stepper.physics, stepper.data
         self.position = self._data.qpos[self._sensed]
 
     def attach(self, sample: Frame, command: Frame) -> None:

@@ -13,10 +13,12 @@ from rtctl.learn.filters import lowpass, resample
 from rtctl.learn.projection import project
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
+from rtctl.logbook.imported import efforts_of, errors_of
 from rtctl.logbook.table import trial_table
 from rtctl.planning.model.dynamics import Model
 from rtctl.planning.plan.draft import REST_S
 from rtctl.planning.plan.planner import Planned
+from rtctl.planning.simulation.rehearsal import forecast
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.gate import WORSENING, Rehearsal, Verdict
 from rtctl_safety.norms import rms
@@ -41,13 +43,9 @@ class Routine(NamedTuple):
 def on_cycle(planned: Planned, book: Logbook, trial: Trial) -> Routine:
     table, cycle, played = trial_table(book.folder, trial.index), planned.cycle, book.command(trial.command)
     times = table["time_s"] + cycle.motion_start
-    errors = np.column_stack([table[f"{name}.reference"] - table[f"{name}.position"] for name in planned.names])
-    efforts = [
-        next(table[key] for kind in ("command", "torque", "feedforward") if (key := f"{name}.{kind}") in table)
-        for name in planned.driven_names
-    ]
-    positions = cycle.motion.positions - resample(times, errors, cycle.times)
-    return Routine(trial.command, played, positions, resample(times, np.column_stack(efforts), cycle.times))
+    positions = cycle.motion.positions - resample(times, errors_of(table, planned.names), cycle.times)
+    commands = resample(times, efforts_of(table, planned.driven_names), cycle.times)
+    return Routine(trial.command, played, positions, commands)
 
 
 def band(planned: Planned) -> tuple[float, float]:
@@ -99,13 +97,9 @@ class Exciter:
                 if model.name not in self._before:
                     self._before[model.name] = self.rehearse(model, self.routine.table)
                 before, after = self._before[model.name], self.rehearse(model, table)
-                positions = self._positions + after.positions - before.positions
-                velocities = np.gradient(positions, self.planned.cycle.step, axis=0)
-                yield Rehearsal(
-                    model.name, positions, velocities, self.routine.commands + after.commands - before.commands
-                )
+                yield forecast(model.name, (self._positions, self.routine.commands), before, after, step)
 
-        gate = self.planned.gate
+        gate, step = self.planned.gate, self.planned.cycle.step
         return gate.judge(table, self.routine.table, self._as_bad, gate.reference, rehearsals)
 
     def rehearse(self, model: Model, table: Matrix) -> Rehearsal:

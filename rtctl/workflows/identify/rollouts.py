@@ -1,15 +1,13 @@
 """Plays logged forces through a fitted model in MuJoCo, from logged states and without feedback."""
 
-import copy
-
 import mujoco
 import numpy as np
-from mujoco import rollout
 
 from rtctl.learn.filters import resample
 from rtctl.planning.model.dynamics import Model
 from rtctl.planning.model.equations import TIMING
 from rtctl.planning.model.fitting import Fit
+from rtctl.planning.model.stepping import Stepper
 from rtctl.planning.model.terms import RESIDUAL, columns_of
 from rtctl.workflows.identify.contender import Contender
 from rtctl_drivers.sim.physics import physics_step
@@ -17,7 +15,6 @@ from rtctl_safety.compiled import Matrix
 
 ONE_STEP_S, ROLLOUT_S = 0.01, 0.25
 STARTS = 12  # in each trial
-_OFF = ("CONTACT", "LIMIT", "ACTUATION", "SENSOR", "AUTORESET")
 
 
 def prediction_errors(contender: Contender, fit: Fit, model: Model, log: int) -> Matrix:
@@ -29,26 +26,23 @@ def prediction_errors(contender: Contender, fit: Fit, model: Model, log: int) ->
     starts = starts[gaps[starts] == gaps[starts + last]]
     if not len(starts):
         return np.zeros((0, 2))
-    starts, physics = starts[np.linspace(0, len(starts) - 1, STARTS).astype(int)], copy.copy(model.physics)
-    step = physics.opt.timestep = physics_step(physics, part.step)
-    physics.opt.integrator = int(mujoco.mjtIntegrator.mjINT_IMPLICITFAST)
-    physics.opt.disableflags |= sum(int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{name}")) for name in _OFF)
+    starts, step = starts[np.linspace(0, len(starts) - 1, STARTS).astype(int)], physics_step(model.physics, part.step)
+    stepper = Stepper(model.physics, step, "CONTACT", "LIMIT", "ACTUATION", "SENSOR", "AUTORESET", implicit=True)
     sensed = [model.mechanism.names.index(name) for name in fit.equations.nominal.mechanism.names]
     substeps, rows = round(part.step / step), np.arange(len(part.log.positions))
     places = (starts[:, None] + np.arange(last * substeps) / substeps).ravel()
-    forces = np.zeros((len(starts), last * substeps, physics.nv))
+    forces = np.zeros((len(starts), last * substeps, model.physics.nv))
     forces[..., sensed] = resample(rows, _applied(fit, log), places).reshape(len(starts), -1, len(sensed))
     motion = (compliance.motion(log, fit.searched[TIMING:]) if compliance else part.smoothed).rows(starts)
-    states = np.zeros((len(starts), mujoco.mj_stateSize(physics, mujoco.mjtState.mjSTATE_FULLPHYSICS)))
-    # After the time come positions and velocities. The integrator keeps velocity half a step behind.
-    states[:, 1 : 1 + 2 * physics.nv] = np.hstack(
-        [motion.positions, motion.velocities - motion.accelerations * step / 2]
-    )
-    applied = mujoco.mjtState.mjSTATE_QFRC_APPLIED
-    reached = rollout.rollout(physics, mujoco.MjData(physics), states, forces, control_spec=applied)[0][..., 1:]
-    errors = [
-        reached[:, ahead * substeps - 1, sensed] - part.smoothed.positions[starts + ahead] for ahead in (first, last)
-    ]
+    velocities = motion.velocities - motion.accelerations * step / 2  # the integrator keeps them half a step behind
+    data, reached = stepper.data, np.empty((2, len(starts), len(sensed)))
+    for start, applied in enumerate(forces):
+        mujoco.mj_resetData(stepper.physics, data)
+        data.qpos[:], data.qvel[:], is_sound = motion.positions[start], velocities[start], True
+        for span, piece in enumerate(np.split(applied, [first * substeps])):
+            is_sound = is_sound and stepper.play(piece, data.qfrc_applied)
+            reached[span, start] = data.qpos[sensed]
+    errors = reached - part.smoothed.positions[[starts + first, starts + last]]
     return np.mean(np.square(errors), axis=2).T
 
 

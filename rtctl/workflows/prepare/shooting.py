@@ -3,13 +3,12 @@
 A state is (positions, velocities, torques), and an input is the torques' change up to the next knot.
 """
 
-import copy
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 
 from rtctl.planning.model.dynamics import Model
+from rtctl.planning.model.stepping import Stepper
 from rtctl_drivers.frames import copy_into
 from rtctl_native.kernels import solver
 from rtctl_native.mujoco_calls import address, mujoco_function
@@ -43,12 +42,9 @@ class Shot(NamedTuple):
 
 class Shooter:
     def __init__(self, model: Model, step: float, substeps: int) -> None:
-        self._physics = copy.copy(model.smooth[0])
-        self._physics.opt.timestep = step / substeps
-        self._physics.opt.integrator = int(mujoco.mjtIntegrator.mjINT_IMPLICITFAST)
-        self._physics.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
-        data = self._data = mujoco.MjData(self._physics)
-        self.engine = Engine(address(self._physics), address(data), data.qpos, data.qvel, data.ctrl, substeps)
+        self._stepper = Stepper(model.smooth[0], step / substeps, "AUTORESET", implicit=True)
+        physics, data = self._stepper.physics, self._stepper.data
+        self.engine = Engine(address(physics), address(data), data.qpos, data.qvel, data.ctrl, substeps)
 
 
 @solver

@@ -1,11 +1,9 @@
 """The way back for a rig whose motors cannot hold it everywhere along the straight one, as after a swing-up."""
 
-import copy
-
-import mujoco
 import numpy as np
 
 from rtctl.planning.model.dynamics import Model, Trajectory
+from rtctl.planning.model.stepping import Stepper
 from rtctl.planning.plan import moves
 from rtctl_safety.compiled import Vector
 from rtctl_safety.limits import Limits
@@ -19,15 +17,14 @@ NEARLY = 0.01  # of the tracking limit
 
 def descend(model: Model, limits: Limits, start: Vector, goal: Vector, step: float) -> Trajectory | None:
     """The model, steered toward `goal` with what torque it has, until it has nearly stopped there."""
-    physics = copy.copy(model.smooth[0])
-    physics.opt.timestep = step
-    data, near = mujoco.MjData(physics), NEARLY * limits.measured["tracking"]
+    stepper = Stepper(model.smooth[0], step)
+    data, near = stepper.data, NEARLY * limits.measured["tracking"]
     inertia, rows = model.driven_inertia(goal[None])[0], []
     lead = moves.minimum_jerk(start, goal, SET_OFF_S, round(SET_OFF_S / step) + 1).positions
     data.qpos[:], data.ctrl[:] = start, model.gravity(start[None])[0]
     for tick in range(round(LONGEST_S / step)):
         position, velocity = data.qpos.copy(), data.qvel.copy()
-        mujoco.mj_step(physics, data)
+        stepper.play(data.ctrl[None], data.ctrl)
         rows.append((position, (velocity + data.qvel) / 2, (data.qvel - velocity) / step))
         if tick >= len(lead) and (np.abs(position - goal) + np.abs(velocity) / BANDWIDTH_RAD_S < near).all():
             return Trajectory(*map(np.array, zip(*rows, strict=True)))
