@@ -91,7 +91,8 @@ def _under(other: Planned | Gait, segment: Segment, same_feedback: bool) -> Segm
 
     The same feedback keeps its recorded gains, which another version of rtctl may have designed otherwise.
     """
-    if other.controller_settings.observer.shape != segment.opening["wiring"]["observer"].shape:
+    settings, observer = other.controller_settings, segment.opening["wiring"]["observer"]
+    if settings.observer.shape != observer.shape:
         raise InputError("the changed feedback has other states than the logged one, so it has no memory to start from")
     plans = {}
     for start, plan in segment.plans.items():
@@ -99,11 +100,7 @@ def _under(other: Planned | Gait, segment: Segment, same_feedback: bool) -> Segm
         changed = other.plan(table, 0, [], 0.0, 0) if isinstance(other, Gait) else other.cycle.plan(table, other.limits)
         targets["rate"] = changed.targets["rate"]
         plans[start] = plan | {"gains": plan["gains"] if same_feedback else changed.gains, "targets": targets}
-    settings = (
-        other.controller_settings._replace(observer=segment.opening["wiring"]["observer"])
-        if same_feedback
-        else other.controller_settings
-    )
+    settings = settings._replace(observer=observer) if same_feedback else settings
     opening = segment.opening | {"limits": other.limits._asdict(), "wiring": settings._asdict()}
     return Segment(segment.ticks, opening, plans)
 

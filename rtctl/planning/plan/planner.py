@@ -96,10 +96,8 @@ class Planned:
 
     @cached_property
     def gate(self) -> Gate:
-        cycle = self.cycle
-        return Gate(
-            self.limits, self.trust_region, self.baseline, cycle.motion.positions, self.names, -cycle.motion_start
-        )
+        reference, first_s = self.cycle.motion.positions, -self.cycle.motion_start
+        return Gate(self.limits, self.trust_region, self.baseline, reference, self.names, first_s)
 
     @property
     def wanted(self) -> Description:
@@ -132,13 +130,8 @@ def nominal_model(experiment: Experiment) -> Model:
     for stranger in sorted(experiment.model.locked.keys() - set(mechanism.welds.locked)):
         joints = ", ".join([*mechanism.names, *mechanism.welds.locked])
         raise InputError(f"{experiment.model.file}: model.locked names {stranger!r}, and its joints are {joints}")
-    delay = experiment.model.delay_s
-    return Model(
-        "nominal",
-        mechanism,
-        mechanism.model,
-        ASSUMED_DELAY_TICKS * experiment.period if delay is None else delay,
-    )
+    delay = ASSUMED_DELAY_TICKS * experiment.period if experiment.model.delay_s is None else experiment.model.delay_s
+    return Model("nominal", mechanism, mechanism.model, delay)
 
 
 def load_reference(experiment: Experiment, model: Model) -> Motion:
@@ -164,26 +157,12 @@ def plan_experiment(path: Path, experiment: Experiment) -> Planned:
         cycle = _cycle(experiment, model, parts, draft.curve.duration)
         with about(experiment.reference.file.name):
             require_clear_cycle(experiment.model, model.mechanism, cycle)
-        trust_region = actuation_of(model).trust_region(experiment, model, envelope.limits)
+        region = actuation_of(model).trust_region(experiment, model, envelope.limits)
         signals = experiment_signals(experiment, envelope.limits.rig.watchdog)
-        controller_settings, limits = (
-            build_settings(experiment, envelope, cycle, signals),
-            envelope.limits._replace(signals=signals.limits),
-        )
+        settings = build_settings(experiment, envelope, cycle, signals)
+    limits, departure = envelope.limits._replace(signals=signals.limits), draft.curve.departure
     baseline = envelope.feedforward(cycle.motion, draft.period)
-    return Planned(
-        path,
-        experiment,
-        model,
-        source,
-        limits,
-        trust_region,
-        cycle,
-        baseline,
-        draft.curve.departure,
-        signals,
-        controller_settings,
-    )
+    return Planned(path, experiment, model, source, limits, region, cycle, baseline, departure, signals, settings)
 
 
 def _cycle(experiment: Experiment, model: Model, parts: list[Trajectory], duration: float) -> Cycle:

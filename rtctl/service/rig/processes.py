@@ -57,15 +57,8 @@ class ProcessRig:
             handshake.configure(socket, limits, self._lockstep, self._check_start)
         rows = max(MOVE_ROWS, setup.plan_rows), max(MOVE_GAIN_ROWS, setup.gain_rows)
         ring = min(round(RING_S / limits.rig.period), MAX_RING_ROWS)
-        sizes = Sizes(
-            len(limits.measured),
-            len(limits.commanded),
-            *rows,
-            ring,
-            len(limits.signals),
-            settings.states,
-            settings.legs,
-        )
+        channels = len(limits.measured), len(limits.commanded)
+        sizes = Sizes(*channels, *rows, ring, len(limits.signals), settings.states, settings.legs)
         self._arena = Arena(sizes, self._memory)
         self.loop.tell(
             {

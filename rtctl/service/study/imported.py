@@ -1,14 +1,11 @@
 """Reads an imported trial back from the logbook, as the learner observes it."""
 
-import numpy as np
-
 from rtctl.learn.foreign import OwnDrive, observe_log
 from rtctl.learn.observation import Observation
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Trial
-from rtctl.logbook.imported import Columns, is_imported, read_imported
+from rtctl.logbook.imported import efforts_of, errors_of, is_imported, read_imported
 from rtctl.planning.plan.planner import Planned
-from rtctl_safety.compiled import Matrix
 
 
 def observe_imported(planned: Planned, book: Logbook, trial: Trial) -> Observation:
@@ -24,14 +21,7 @@ def observe_imported(planned: Planned, book: Logbook, trial: Trial) -> Observati
 def _observe(planned: Planned, book: Logbook, trial: Trial) -> tuple[Observation, bool]:
     """Also whether the efforts are measured torques."""
     table, columns = book.command(trial.command), read_imported(book.folder, book.file(trial.file))
-    efforts = [
-        next(columns[key] for kind in ("command", "torque", "feedforward") if (key := f"{name}.{kind}") in columns)
-        for name in planned.driven_names
-    ]
+    errors, efforts = errors_of(columns, planned.names), efforts_of(columns, planned.driven_names)
     times = columns["time_s"] + planned.cycle.motion_start
-    seen = observe_log(planned, table, times, errors_of(planned, columns), np.column_stack(efforts))
+    seen = observe_log(planned, table, times, errors, efforts)
     return seen, any(name.endswith(".torque") for name in columns)
-
-
-def errors_of(planned: Planned, columns: Columns) -> Matrix:
-    return np.column_stack([columns[f"{name}.reference"] - columns[f"{name}.position"] for name in planned.names])

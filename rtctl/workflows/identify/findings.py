@@ -30,12 +30,8 @@ HELD_OUT_EVERY = 4
 
 class Findings:
     def __init__(self, nominal: Model, data_sets: Sequence[DataSet], inquiry: Inquiry) -> None:
-        self.nominal, self.data_sets, self._inquiry, self._groups = (
-            nominal,
-            data_sets,
-            inquiry,
-            _groups(data_sets, inquiry),
-        )
+        self.nominal, self.data_sets, self._inquiry = nominal, data_sets, inquiry
+        self._groups = _groups(data_sets, inquiry)
         evidence = gather_all(data_sets)
         for data_set, part in zip(data_sets, evidence, strict=True):
             if data_set.is_outside:

@@ -129,10 +129,8 @@ class _Rounds:
         if (routine := _routine(planned, book)) is None:
             routine = on_cycle(planned, book, _run_valid(self._session, None))
         while True:
-            data_sets, read = (
-                data_sets + data_sets_of_logbook(planned.experiment, planned.model, book, read),
-                book.next_trial(),
-            )
+            data_sets = data_sets + data_sets_of_logbook(planned.experiment, planned.model, book, read)
+            read = book.next_trial()
             findings = Findings(planned.model, data_sets, self._inquiry)
             designed = sum(trial.valid and is_excited(trial) for trial in book.trials())
             found = self._keep(findings, designed, stopped := reason_to_stop(findings, self._inquiry, designed))

@@ -107,13 +107,8 @@ def init(
     ]
     velocities = urdf_velocities(Path(model), mechanism.names)
     presets = _presets(mechanism)
-    bare = {
-        "rate_hz": RATE_HZ,
-        "mode": mechanism.mode,
-        "model": {"file": model},
-        "reference": {"file": motion, **given},
-    }
-    tracking = _tracking(mechanism, bare, presets)
+    files = {"model": {"file": model}, "reference": {"file": motion, **given}}
+    tracking = _tracking(mechanism, {"rate_hz": RATE_HZ, "mode": mechanism.mode, **files}, presets)
     text = _TEMPLATE.format(
         rate=RATE_HZ,
         mode=_quote(mechanism.mode),

@@ -16,9 +16,8 @@ from rtctl_safety.errors import RunError
 from rtctl_safety.faults import Fault
 from rtctl_safety.modes import Event, Mode
 
-PROBE_SHARE = (
-    0.5 * COMMISSIONING_SHARE
-)  # of the tracking limit, so that a torque which does not come at all is no fault yet
+# Of the tracking limit, so that a torque which does not come at all is no fault yet.
+PROBE_SHARE = 0.5 * COMMISSIONING_SHARE
 LEAST_RESPONSE = 1 / 3  # of the torque asked for
 LONGEST_LAG_S = 0.2
 

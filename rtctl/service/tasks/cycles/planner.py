@@ -67,16 +67,13 @@ class Gait:
     def gates(self) -> list[Gate]:
         """For each leg, on its torque and its command alone: the person moves the joint."""
         gates, baseline = [], self.baseline if self.promoted is None else self.promoted
+        max_step, max_drift, reserve = self.trust_region
         for index, leg in enumerate(self.experiment.legs):
             measured, commanded = self.limits.measured[[CHANNELS * index]], self.limits.commanded[[index]]
             commanded["channel"] = 0
-            trust_region = TrustRegion(
-                self.trust_region.max_step[[index]], self.trust_region.max_drift[[index]], self.trust_region.reserve
-            )
+            region = TrustRegion(max_step[[index]], max_drift[[index]], reserve)
             limits = self.limits._replace(measured=measured, commanded=commanded)
-            gates.append(
-                Gate(limits, trust_region, baseline[:, [index]], self.torque[:, None], [leg.torque], 0.0, (0,))
-            )
+            gates.append(Gate(limits, region, baseline[:, [index]], self.torque[:, None], [leg.torque], 0.0, (0,)))
         return gates
 
     @cached_property
