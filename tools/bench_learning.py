@@ -2,7 +2,8 @@
 
     python -m tools.bench_learning [POINT ...] [--seeds 0 1 2 3 4] [--rigs FOLDER]
 
-The points are swing, recorded, varied, slow-link, flexible, saturated, warm-start, acrobot, position and file.
+The points are geared, throw, swing, swing-rival, recorded, varied, slow-link, flexible, saturated, warm-start, acrobot,
+position, file and own-pid.
 All of them take about half an hour of one core. tools/bench_learning_time.py measures the update's cost.
 """
 
@@ -18,7 +19,9 @@ import numpy as np
 
 import rtctl
 from rtctl.config.examples import example
-from tools.benchmarks.learning_rigs import bare_pd_errors, campaign, measured_floor, scratch, variant
+from tests.support.own_drive import OwnDrive
+from tests.support.random_plants import random_rig
+from tools.benchmarks.learning_rigs import bare_pd_errors, campaign, measured_floor, scratch, throw_misses, variant
 
 PD_GRID = {
     "learning.pd.gain": (0.3, 0.6, 1.0),
@@ -28,6 +31,7 @@ PD_GRID = {
 }
 HOPELESS = 1.3  # times its least error so far: a tuning that has grown by this, above 100 µrad, diverges
 WEAK_JOINT_N_M = 15.7
+TWO_AXIS_STAGE = 10  # its seed among the random plants
 MICRO = 1e6
 
 
@@ -47,25 +51,50 @@ class Points:
 
     def __init__(self, rigs: Path) -> None:
         self._rigs, self._swing = rigs, rigs / "arm7/swing.toml"
-        self._best_pd: dict[str, Any] = {}
+        self._best_pd: dict[Path, dict[str, Any]] = {}
+
+    def geared(self, folder: Path, seed: int) -> list[Figure]:
+        experiment = example("arm7/demo.toml")
+        errors, rival = (
+            campaign(experiment, folder / "a", 31, seed).errors,
+            self._best_pd_error(experiment, folder, seed),
+        )
+        return [
+            Figure("trial 0, µrad", MICRO * errors[0]),
+            Figure("trial 5, µrad", MICRO * errors[5]),
+            Figure("trials 21 to 30, µrad", MICRO * rms(errors[21:])),
+            Figure("best PD-type, µrad", MICRO * rival),
+            Figure("over the best PD-type", rms(errors[21:]) / rival, 0.5),
+        ]
+
+    def throw(self, folder: Path, seed: int) -> list[Figure]:
+        misses = throw_misses(example("arm7/demo.toml"), folder, 150, seed)
+        medians = np.median(np.lib.stride_tricks.sliding_window_view(misses, 10), axis=1)
+        best = np.minimum.accumulate(medians)
+        return [
+            Figure("trial 0, mm", 1e3 * misses[0]),
+            Figure("median of trials 10 to 149, mm", 1e3 * float(np.median(misses[10:]))),
+            Figure("worst of them, mm", 1e3 * misses[10:].max()),
+            Figure("worst median of ten over the best before it", (medians / best).max(), 1.3),
+            Figure("worst trial over that best", (misses[10:] / best[:-1]).max(), 3),
+        ]
 
     def swing(self, folder: Path, seed: int) -> list[Figure]:
-        self._best_pd = self._best_pd or self._search_pd(folder, seed)
-        errors, tuned = (
-            campaign(self._swing, folder / "a", 31, seed).errors,
-            variant(self._swing, folder, self._best_pd),
-        )
-        # The gate must not flatter the comparison, so the rival counts with it or without, whichever is better.
-        rival = min(rms(campaign(tuned, folder / "b", 31, seed).errors[21:]), _bare_pd_score(tuned, seed))
+        errors = campaign(self._swing, folder / "a", 31, seed).errors
         return [
             Figure("trial 0, µrad", MICRO * errors[0]),
             Figure("trial 3, µrad", MICRO * errors[3], 100),
             Figure("trial 5, µrad", MICRO * errors[5], 40),
             Figure("trial 0 over trial 5", errors[0] / errors[5], least=100),
             Figure("trials 21 to 30, µrad", MICRO * rms(errors[21:]), 7),
-            Figure("best PD-type, µrad", MICRO * rival),
-            Figure("over the best PD-type", rms(errors[21:]) / rival, 0.5),
         ]
+
+    def swing_rival(self, folder: Path, seed: int) -> list[Figure]:
+        errors, rival = (
+            campaign(self._swing, folder / "a", 31, seed).errors,
+            self._best_pd_error(self._swing, folder, seed),
+        )
+        return [Figure("best PD-type, µrad", MICRO * rival), Figure("over it", rms(errors[21:]) / rival, 0.5)]
 
     def recorded(self, folder: Path, seed: int) -> list[Figure]:
         errors = campaign(self._rigs / "arm7/recorded.toml", folder / "a", 6, seed).errors
@@ -134,6 +163,28 @@ class Points:
             rtctl.import_trial(experiment, folder / "a", log, out=command)
         return _cut(errors)
 
+    def own_pid(self, folder: Path, seed: int) -> list[Figure]:
+        """The campaign's two-axis stage with friction and modes at 43 and 85 Hz, under a drive's own PD and PID."""
+        ends = []
+        for is_pid in (False, True):
+            simulated = random_rig(TWO_AXIS_STAGE, folder / str(is_pid)).experiment
+            drive, errors = OwnDrive(simulated, seed, 0.7, is_pid, 2 * np.pi * 43 if is_pid else None), []
+            for _ in range(13):
+                errors.append(rms(drive.play()[1]))
+                drive.hand_in()
+            ends += [
+                Figure(f"{'PID and notch' if is_pid else 'PD'}, trial {at}, µm", MICRO * errors[at])
+                for at in (0, 6, 12)
+            ]
+        return [*ends, Figure("PID over PD at trial 12", ends[5].value / ends[2].value, 1.5)]
+
+    def _best_pd_error(self, experiment: Path, folder: Path, seed: int) -> float:
+        """The gate must not flatter the comparison, so the rival counts with it or without, whichever is better."""
+        if experiment not in self._best_pd:
+            self._best_pd[experiment] = self._search_pd(experiment, folder, seed)
+        tuned = variant(experiment, folder, self._best_pd[experiment])
+        return min(rms(campaign(tuned, folder / "b", 31, seed).errors[21:]), _bare_pd_score(tuned, seed))
+
     def _endurance(self, name: str, folder: Path, seed: int) -> list[Figure]:
         found = campaign(self._rigs / name, folder / "a", 301, seed)
         return [
@@ -142,7 +193,7 @@ class Points:
             Figure("rollbacks", found.decisions.count("rollback")),
         ]
 
-    def _search_pd(self, folder: Path, seed: int) -> dict[str, Any]:
+    def _search_pd(self, experiment: Path, folder: Path, seed: int) -> dict[str, Any]:
         """The whole grid on one seed, then each of the winner's settings a step either way until none gains."""
         scores: dict[tuple[float, ...], float] = {}
 
@@ -151,7 +202,7 @@ class Points:
 
         def score(tuning: tuple[float, ...]) -> float:
             if tuning not in scores:
-                scores[tuning] = _bare_pd_score(variant(self._swing, folder, keys(tuning)), seed)
+                scores[tuning] = _bare_pd_score(variant(experiment, folder, keys(tuning)), seed)
             return scores[tuning]
 
         best, before = min(itertools.product(*PD_GRID.values()), key=score), None

@@ -6,7 +6,7 @@ from rtctl.learn import friction
 from rtctl.learn.bands import Bands
 from rtctl.learn.estimate import ModelEstimate
 from rtctl.learn.law import Change, Step
-from rtctl.learn.optimal import NormOptimal, finish
+from rtctl.learn.optimal import NormOptimal, eased_in, finish
 from rtctl.learn.response import Evidence, Response, first_gain
 from rtctl_safety.compiled import Matrix, Vector
 
@@ -47,8 +47,8 @@ class Adaptive(NormOptimal):
         self.state["evidence"] = vars(response.evidence)
 
     def propose(self, step: Step) -> Matrix:
-        (base, errors), response = _starting_point(step), self._response(step.estimate, step.bandwidth)
-        goal = step.gain * response.move_for(errors, step.repeats)
+        (base, errors), response = self._starting_point(step), self._response(step.estimate, step.bandwidth)
+        goal = step.gain * eased_in(step, response.move_for(errors, step.repeats))
         move = self.solve(self.correction_for(step, base, goal), base, goal, step)
         table = finish(step, base + move.commands)
         if base is not step.parent or not step.estimate.model.physics.dof_frictionloss.any():
@@ -82,13 +82,17 @@ class Adaptive(NormOptimal):
             self._latest = known, estimate, response
         return self._latest[2]
 
+    def _starting_point(self, step: Step) -> tuple[Matrix, Matrix]:
+        """The parent or, if it promises less error, a fit's own command; and the errors that it leaves.
 
-def _starting_point(step: Step) -> tuple[Matrix, Matrix]:
-    """The parent or, if it promises less error, a fitted model's own command; and the errors that it leaves."""
-    estimate, errors = step.estimate, step.command_errors
-    if not estimate.is_fitted or step.gain < 1:
-        return step.parent, errors
-    table = finish(step, estimate.command)
-    left = errors - (estimate.rehearse(table).positions - estimate.rehearse(step.parent).positions)
-    sizes = [np.linalg.norm(step.weights.features(one, whole_cycle=True)) for one in (left, errors)]
-    return (table, left) if sizes[0] < sizes[1] else (step.parent, errors)
+        Once that command has been within reach it has no more to give: going back would undo what was learned.
+        """
+        estimate, errors = step.estimate, step.command_errors
+        if not estimate.is_fitted or step.gain < 1 or self.state.get("reached") == estimate.model.name:
+            return step.parent, errors
+        if (np.abs(estimate.command - step.parent) <= estimate.planned.trust_region.max_step).all():
+            self.state["reached"] = estimate.model.name
+        table = finish(step, estimate.command)
+        left = errors - (estimate.rehearse(table).positions - estimate.rehearse(step.parent).positions)
+        sizes = [np.linalg.norm(step.weights.features(one, whole_cycle=True)) for one in (left, errors)]
+        return (table, left) if sizes[0] < sizes[1] else (step.parent, errors)

@@ -16,7 +16,7 @@ from rtctl.learn.law import Change, Step, find_law
 from rtctl.learn.modeller import Modeller, Stored, stored_fits
 from rtctl.learn.observation import Observation, next_start
 from rtctl.learn.outcome import Aim, Aimer
-from rtctl.learn.progress import LEAST_GAIN, Finding, Progress, Score, Size
+from rtctl.learn.progress import ALIKE, LEAST_GAIN, Finding, Progress, Score, Size
 from rtctl.learn.repeats import Repeats
 from rtctl.learn.scoring import Scorer
 from rtctl.learn.standing import standing
@@ -151,7 +151,7 @@ class Learner:
         size = self._scorer.size(self._scorer.errors(seen), miss)
         suspect, self._suspect = self._suspect, Repeats()
         if self._progress.has_leapt(size):
-            if suspect.command != command:
+            if suspect.command != command or not 1 / ALIKE < self._mean_size(suspect, seen) / size.judged < ALIKE:
                 self._suspect.add(command, seen, miss)
                 return Finding.SURPRISE
             if self._repeats.command != command:
@@ -159,8 +159,11 @@ class Learner:
             self._repeats = suspect
         deviation = self._compare(command, tables, seen, miss)
         self._repeats.add(command, seen, miss)
-        mean = self._scorer.size(self._scorer.errors(self._repeats.mean(seen.commands)), self._repeats.miss)
-        return self._progress.judge(Score(command, size, mean.judged, self._repeats.count, deviation))
+        mean = self._mean_size(self._repeats, seen)
+        return self._progress.judge(Score(command, size, mean, self._repeats.count, deviation))
+
+    def _mean_size(self, repeats: Repeats, latest: Observation) -> float:
+        return self._scorer.size(self._scorer.errors(repeats.mean(latest.commands)), repeats.miss).judged
 
     def _compare(self, command: int, tables: Tables, seen: Observation, miss: Vector) -> Size | None:
         """Show the law how this trial differs from those before it. Of a repeat, that is noise, and is returned."""

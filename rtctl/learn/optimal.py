@@ -67,6 +67,12 @@ class NormOptimal(Law):
         return self._corrections[cutoff]
 
 
+def eased_in(step: Step, goal: Matrix) -> Matrix:
+    """The model starts at rest, and would need a jolt to be at the goal at once."""
+    share = np.minimum(2 * step.estimate.planned.cycle.times / REST_S, 1.0)[:, None]
+    return goal * share**2 * (3 - 2 * share)
+
+
 def finish(step: Step, table: Matrix) -> Matrix:
     """The rig is held by the last row and then by the first, so both must be what holds it still."""
     planned = step.estimate.planned

@@ -78,7 +78,7 @@ class Progress:
 
     @property
     def stays_worse(self) -> bool:
-        return min(self.recent) > WORSE * self._attainable
+        return min(self.recent[-3:]) > WORSE * self._attainable
 
     @property
     def _attainable(self) -> float:
@@ -95,7 +95,7 @@ class Progress:
             self.best_error,
         )
         self._take(score)
-        error, noise = self.error.judged, score.deviation.judged if score.deviation else 0.0
+        error, noise = self.error.judged, max(one.judged for one in (score.deviation, self.floor, Size(0, 0)) if one)
         if has_leapt and score.mean > max(SURPRISE * best_before, ALIKE * noise):
             return self._start_again() if is_best else Finding.HARM
         if self.floor and score.mean**2 <= (SIGNIFICANT / score.repeats + WORTHWHILE) * self.floor.judged**2:
@@ -121,7 +121,11 @@ class Progress:
 
     def _take(self, score: Score) -> None:
         self.sizes = [*self.sizes, score.size][-score.repeats :] if score.command == self.command else [score.size]
-        self.command, self.trials, self.recent = score.command, self.trials + 1, [*self.recent[-2:], score.size.judged]
+        self.command, self.trials, self.recent = (
+            score.command,
+            self.trials + 1,
+            [*self.recent[1 - PATIENCE :], score.size.judged],
+        )
         # A rig scatters less as it tracks better, and no floor lies far above the whole error.
         deviations = [*self.deviations, *filter(None, [score.deviation])][-REMEMBERED:]
         self.deviations = [one for one in deviations if one[0] <= ABOVE_ERROR * max(self.recent)]

@@ -53,7 +53,9 @@ def gated_update(law: Law, step: Step, aim: Matrix, judged_band: float) -> Updat
         return Update("kept", ("the learning law proposes no change",))
     positions = planned.gate.reference - lowpass(step.seen.errors, judged_band, period)
     rehearse = _Forecast(law, step, positions, aim).rehearse
-    verdict = planned.gate.judge(candidate, step.parent, positions, aim, rehearse)
+    # The next trial may start further off than this one did, which is no fault of the step.
+    unchanged = max(positions, next(rehearse(step.parent)).positions, key=lambda one: np.linalg.norm(aim - one))
+    verdict = planned.gate.judge(candidate, step.parent, unchanged, aim, rehearse)
     if verdict.table is None:
         return Update(verdict.outcome, verdict.reasons)
     predicted = step.weights.features(aim - next(rehearse(verdict.table)).positions)

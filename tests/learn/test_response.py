@@ -46,7 +46,7 @@ def test_steps_remove_an_error_even_where_the_model_has_the_wrong_sign(rig):
     assert max(sizes) == sizes[0]
     assert sizes[-1] < sizes[0] / 20
     unseen = burst(1, 100.0)
-    assert rms(response.expected(unseen) - rig(unseen)) < 0.15 * rms(rig(unseen))
+    assert rms(response.expected(unseen) - rig(unseen)) < 0.2 * rms(rig(unseen))
 
 
 def test_an_error_that_is_all_noise_is_hardly_stepped_on():

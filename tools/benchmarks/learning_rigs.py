@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import mujoco
 import numpy as np
 
 import rtctl
@@ -19,6 +20,7 @@ from rtctl.learn.law import LAWS, Step
 from rtctl.learn.observation import observe_ticks
 from rtctl.learn.simple import PdType
 from rtctl.learn.weights import Weights
+from rtctl.logbook.entries import Trial
 from rtctl.planning.plan.planner import plan_experiment
 from rtctl.planning.simulation.runner import Runner
 from rtctl.realtime.control.plan import Stage
@@ -80,6 +82,42 @@ def campaign(experiment: Path, logbook: Path, trials: int, seed: int, warm_start
         tables = [session.book.command(command["id"]) for command in session.book.commands()]
         legal = not any(map(session.planned.gate.check_table, tables))
     return Campaign(errors, decisions, np.abs(tables).max(axis=(0, 1)), legal)
+
+
+def throw_misses(experiment: Path, folder: Path, trials: int, seed: int) -> Vector:
+    """A ball is let go at full speed, and is to land 3 cm beyond where the reference would put it. In metres."""
+    planned = plan_experiment(experiment, load_experiment(experiment))
+    motion, flight_s, release_s = planned.cycle.motion, 0.4, 1.3
+    row = round((planned.cycle.motion_start + release_s) / planned.cycle.step)
+    physics, data = planned.model.physics, mujoco.MjData(planned.model.physics)
+
+    def landing(three_poses: Matrix) -> float:
+        places = []
+        for data.qpos[:] in three_poses:
+            mujoco.mj_kinematics(physics, data)
+            places.append(data.site("tool").xpos[0])
+        return float(places[1] + flight_s * (places[2] - places[0]) / (2 * planned.cycle.step))
+
+    target, misses = landing(motion.positions[row - 1 : row + 2]) + 0.03, []
+    outcome = {"site": "tool", "time_s": release_s, "target": [target], "sensitivity": [[1, 0, 0, flight_s, 0, 0]]}
+    keys = {f"learning.outcome.{key}": value for key, value in outcome.items()}
+
+    def measure(trial: Trial) -> list[float]:
+        table = rtctl.trial_table(folder / "throws", trial.index)
+        at = int(np.abs(table["time_s"] - release_s).argmin())
+        poses = np.column_stack([table[f"{name}.true_position"][at - 1 : at + 2] for name in planned.names])
+        misses.append(landing(poses) - target)
+        return [target + misses[-1]]
+
+    rtctl.run(
+        variant(experiment, folder, keys),
+        folder / "throws",
+        trials,
+        in_process=True,
+        seed=seed,
+        measure_outcome=measure,
+    )
+    return np.abs(misses)
 
 
 def measured_floor(experiment: Path, logbook: Path, trials: int, seed: int) -> float:

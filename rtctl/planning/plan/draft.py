@@ -16,7 +16,7 @@ from rtctl_safety.compiled import Vector
 from rtctl_safety.errors import InputError
 
 JOIN_SPANS_S = (0.3, 0.5, 0.2, 0.8, 0.1, 1.3, 0.05, 2.0, 3.0)  # in order of preference
-IN_FULL_MOTION = 0.3  # of a joint's top speed or acceleration: from there on its join takes the whole span
+AT_REST_END = 0.001  # of a joint's top speed and acceleration: below this, its join takes less of the span
 BRIEFEST = 0.05  # of the span
 REST_S = 0.15
 MIN_MOVE_S = 0.5
@@ -97,7 +97,7 @@ def _join_to_rest(
     A joint that is nearly at rest there stops at once. Drawn out, its move would be a creep that friction holds back.
     """
     shares = (np.abs(now) / (np.abs(all_).max(axis=0) + 1e-300) for now, all_ in zip(end[1:], motion[1:], strict=True))
-    brevity = np.clip(np.maximum(*shares) / IN_FULL_MOTION, BRIEFEST, 1.0)
+    brevity = np.clip(np.maximum(*shares) / AT_REST_END, BRIEFEST, 1.0)
     reasons, ranges = [], envelope.limits.measured
     halfway = [(end.positions + ranges[side]) / 2 for side in ("lower", "upper")]  # the rest is for tracking error
     for share in (COMFORT, 1.0):

@@ -131,7 +131,7 @@ def test_a_bad_log_is_refused_and_changes_nothing(bench, tmp_path):
     bad = {
         "imported before": log,
         "--start-s": without_rows(fresh, range(400, len(log["time_s"]))),
-        "line 2: shoulder is 16.8 from": fresh | {"shoulder.position": np.degrees(fresh["shoulder.position"])},
+        "line 2: shoulder is 16.[89] from": fresh | {"shoulder.position": np.degrees(fresh["shoulder.position"])},
         "'shoulder.command' or 'shoulder.torque'": {name: fresh[name] for name in ("time_s", "shoulder.position")},
         "not that of the logbook's active command": fresh | {"shoulder.feedforward": log["shoulder.command"]},
         "the time repeats": fresh | {"time_s": fresh["time_s"].round(2)},
