@@ -9,7 +9,7 @@ from rtctl.learn.law import Step
 from rtctl_safety.compiled import Matrix, Vector
 
 SLOW = 0.04  # of a joint's top speed
-EDGE = 0.6  # of the feedback's time constant
+EDGE = 1.0  # of the feedback's time constant
 BANDWIDTH = 0.25  # of the learning bandwidth: near rest, friction magnifies the noise in a velocity
 SHARE = 0.5  # a stuck joint already bears an unknown part of its friction
 SHARPNESSES = (0.03, 6.0)  # the least and the most, in multiples of the slope that MuJoCo's dry friction has at rest

@@ -19,7 +19,7 @@ from rtctl_safety.compiled import Matrix, Vector
 
 PRIOR_ERROR = 0.2  # of the model's answer to a slow change
 PRIOR_GROWTH = 0.25  # of that error, for each multiple of the feedback's bandwidth
-REST_ERROR = 0.5  # of the answer at rest, beyond that
+REST_ERROR = 0.3  # of the answer at rest, beyond that
 CAUTION = 2.0  # times the variance of H: a resonance's errors have long tails
 MEMORY = 0.85  # the weight that earlier updates keep at each new one
 RECENT = 3  # updates or repeats. Friction scatters a large step widely, so the cleanest stands for the next
