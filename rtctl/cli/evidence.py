@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import rtctl
-from rtctl.cli.output import print_json
+from rtctl.cli.output import print_json, print_table
 from rtctl_safety.errors import InputError
 
 
@@ -217,10 +217,10 @@ def _show(title: str, rows: list[dict[str, Any]]) -> None:
     from rtctl.evidence.analysis.cells import cell, column_names
 
     names = column_names(rows)
-    lines = [names, *([cell(row.get(name)) for name in names] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     if rows:
-        print(title, *("  ".join(["", *map(str.ljust, line, widths)]).rstrip() for line in lines), "", sep="\n")
+        print(title)
+        print_table([names, *([cell(row.get(name)) for name in names] for row in rows)])
+        print()
 
 
 COMMANDS = (verify, receipt, metrics, what_if, open_loop, compare, campaign, report)

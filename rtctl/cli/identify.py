@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import rtctl
-from rtctl.cli.output import print_json
+from rtctl.cli.output import print_json, print_table
 from rtctl.cli.reading import AS_IT_SAYS, Reading
 
 Several = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
@@ -167,9 +167,7 @@ def _show(found: dict[str, Any], out: Path | None, json: bool) -> None:
         return
     for section in as_text(found):
         print(section["title"], *(f"  {line}" for line in section["lines"]), sep="\n")
-        widths = [max(map(len, column)) for column in zip(*section["cells"], strict=True)]
-        for row in section["cells"]:
-            print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+        print_table(section["cells"])
     if out:
         print(f"the fitted model is in {out}")
 

@@ -41,7 +41,7 @@ class SegmentWriter:
         self._origin: float | None = None
         self._file = TickWriter(path, layout, time.time_ns())
         self._file.attach(OPENING, pack(opening | {"format_version": FORMAT_VERSION, "arithmetic": arithmetic()}))
-        self.finish, self.abandon = self._file.finish, self._file.abandon
+        self.finish = self._file.finish
 
     def add_plan(self, plan: dict[str, Any]) -> None:
         self._file.attach(f"{PLAN}{self.ticks}", pack(plan))

@@ -18,6 +18,7 @@ from mcap.writer import CompressionType, Writer
 from numpy.typing import NDArray
 
 from rtctl.logbook.container import CHUNK_BYTES, RECORD_PREFIX, checked_records, stream_of
+from rtctl.logbook.folder import sync
 from rtctl.logbook.protobuf import MESSAGE_NAME, Rows, TickCodec
 from rtctl_safety.errors import RunError
 
@@ -90,11 +91,7 @@ class TickWriter:
             self._file.flush()
             os.fsync(self._file.fileno())
             self._file.close()
-        folder = os.open(self._path.parent, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync(self._path.parent)
 
     def abandon(self) -> None:
         """Close, leaving the file as a kill would. Does nothing to a finished file."""

@@ -13,7 +13,8 @@ from rtctl.logbook.output import writing
 def plot_errors(logbook: Path, out: Path) -> None:
     """For a simulated rig it also shows the true error, which sensor noise hides from the measured one."""
     with Logbook.open(logbook) as book:
-        trials, units = [trial for trial in book.trials() if trial.valid and not is_excited(trial)], book.facts.units
+        trials = [trial for trial in book.trials() if trial.valid and not is_excited(trial)]
+        unit = book.facts.error_unit
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     indices = [trial.index for trial in trials]
@@ -21,7 +22,7 @@ def plot_errors(logbook: Path, out: Path) -> None:
     if trials and all("true_rms_error" in trial.metrics for trial in trials):
         true = [trial.metrics["true_rms_error"] for trial in trials]
         axes.semilogy(indices, true, "s--", label="true (simulated)")
-    axes.set(xlabel="trial", ylabel=f"RMS error over the motion ({', '.join(sorted(set(units)))})")
+    axes.set(xlabel="trial", ylabel=f"RMS error over the motion ({unit})")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(which="both", alpha=0.25)
     axes.legend()

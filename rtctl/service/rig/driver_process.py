@@ -12,7 +12,6 @@ import zmq
 from rtctl.planning.plan.setup import Runnable
 from rtctl.service.rig.child import Child
 from rtctl.service.rig.rig import driver_config
-from rtctl.service.rig.sensors import feeds, start_sensor
 from rtctl_drivers import handshake
 from rtctl_drivers.driver import Description, DriverConfig
 from rtctl_drivers.host import START_S
@@ -36,9 +35,13 @@ class DriverProcess:
 
     def connect(self, planned: Runnable, seed: int) -> Description:
         setup, self._folder = planned.setup, _private_folder()
-        self._stop_time, reporting = setup.limits.rig.stop_time, feeds(setup.sensors, self._folder)
-        for sensor, (endpoint, _) in zip(setup.sensors, reporting, strict=True):
-            self.sensors.append(start_sensor(sensor, setup.folder, endpoint))
+        self._stop_time = setup.limits.rig.stop_time
+        reporting = []  # for the driver host: where each sensor reports, and how many channels it has
+        for index, sensor in enumerate(setup.sensors):
+            endpoint = f"ipc://{self._folder}/sensor-{index}"
+            self.sensors.append(child := Child(f"{sensor.kind} sensor", "rtctl_drivers.sensors"))
+            child.tell(sensor.model_dump(mode="json") | {"folder": str(setup.folder), "endpoint": endpoint})
+            reporting.append((endpoint, len(sensor.channels)))
         self.address = Address(f"ipc://{self._folder}/driver")
         if setup.link is not None:
             self.address = Address(setup.link.endpoint, str(setup.link.keys) if setup.link.keys else None)

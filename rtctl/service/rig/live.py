@@ -89,10 +89,6 @@ class Live:
         return self.commander.last
 
     @property
-    def needs_commissioning(self) -> bool:
-        return not self.simulated
-
-    @property
     def commissioning(self) -> dict[str, Any] | None:
         """What the commissioning step found, once it has passed in this logbook."""
         return self.book.facts.commissioning
@@ -101,6 +97,11 @@ class Live:
         with self.book.transaction():
             self.book.facts.commissioning = found
         self.log.info("commissioned", **found)
+
+    def fail_commissioning(self, cause: str) -> RunError:
+        """Stops the rig, and returns the error to raise."""
+        self.perform(Event.STOP)
+        return RunError(f"commissioning failed: {cause}")
 
     def pass_on_reset(self) -> None:
         """`rtctl reset` runs while no driver does, so the device's own errors are cleared now, and only this once."""

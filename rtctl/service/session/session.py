@@ -16,10 +16,10 @@ from rtctl.service.session.companions import OnStop
 from rtctl.service.session.connection import Admit, Connection
 from rtctl.service.session.operator import Operator
 from rtctl.service.session.receipt import record_receipt
+from rtctl.service.study.decider import Approval
 from rtctl.service.study.excitation import Excitation
 from rtctl.service.study.rollback import promote, restore
 from rtctl.service.tasks.kinds import task_kind
-from rtctl.service.tasks.task import Approval
 from rtctl_safety.errors import RunError, about
 from rtctl_safety.modes import Mode
 

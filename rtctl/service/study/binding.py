@@ -1,11 +1,12 @@
 """Binds a logbook to its experiment. Limits may tighten, on record; any other change needs a new logbook."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
+from rtctl.config.changes import dotted
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision
 from rtctl.logbook.facts import Bounds, FirstFacts
@@ -84,14 +85,6 @@ class Binding:
 
 
 def bound_settings(experiment: Section) -> dict[str, Any]:
-    return dict(_flatten(experiment.model_dump(mode="json", exclude_defaults=True)))
-
-
-def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in table.items():
-        if prefix + name in _FREE:
-            continue
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
+    settings = dotted(experiment.model_dump(mode="json", exclude_defaults=True))
+    free = tuple(f"{key}." for key in _FREE)  # each with all the keys below it
+    return {key: value for key, value in settings if not f"{key}.".startswith(free)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rtctl.learn.learner import Learner
 from rtctl.learn.modeller import Stored
-from rtctl.learn.observation import Observation, observe_ticks
+from rtctl.learn.observation import observe_ticks
 from rtctl.learn.update import Update
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.entries import Decision, Trial
@@ -39,20 +39,14 @@ class Decider:
     learner: Learner
 
     def learn_from(self, trial: Trial, outcome: Sequence[float] | None, approve: Approval | None) -> Decision:
-        book = self.book
-        if is_imported(trial.file):
-            return self._commit(trial, observe_imported(self.planned, book, trial), outcome, approve)
-        segment = read_segment(book.folder, book.file(trial.file))
-        if segment is None:
-            raise RunError(f"trial {trial.index} has no ticks to learn from")
-        seen = observe_ticks(self.planned, segment.ticks)
-        return self._commit(trial, seen, outcome, approve)
-
-    def _commit(
-        self, trial: Trial, seen: Observation, outcome: Sequence[float] | None, approve: Approval | None
-    ) -> Decision:
         """The command, the decision and the learner's state are written together or not at all."""
         book = self.book
+        if is_imported(trial.file):
+            seen = observe_imported(self.planned, book, trial)
+        elif segment := read_segment(book.folder, book.file(trial.file)):
+            seen = observe_ticks(self.planned, segment.ticks)
+        else:
+            raise RunError(f"trial {trial.index} has no ticks to learn from")
         update = self.learner.learn(trial.index, trial.command, book.command, seen, outcome)
         kind, active = update.kind, trial.command if update.rollback_to is None else update.rollback_to
         declined = update.table is not None and approve is not None and not approve(update)

@@ -2,19 +2,17 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rtctl.learn.update import Update
 from rtctl.logbook.entries import Decision, Trial
 from rtctl.service.rig.live import Live
 from rtctl.service.study.base_study import BaseStudy
+from rtctl.service.study.decider import Approval
 from rtctl.service.study.excitation import Excitation
 from rtctl_drivers.driver import Description
 from rtctl_safety.compiled import Record
-
-Approval = Callable[[Update], bool]
 
 
 class Task(ABC):

@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 from scipy.signal import correlate
 
-from rtctl.config.continuous import Leg
 from rtctl.realtime.control.plan import COMMISSIONING_SHARE, Plan
 from rtctl.service.rig.live import Live
 from rtctl.service.tasks.cycles.feedback import CHANNELS
 from rtctl.service.tasks.cycles.planner import Gait
 from rtctl_drivers.frames import Drive
 from rtctl_safety.compiled import Records
-from rtctl_safety.errors import RunError
 from rtctl_safety.faults import Fault
 from rtctl_safety.modes import Event, Mode
 
@@ -34,10 +32,11 @@ def commission_legs(gait: Gait, live: Live) -> dict[str, Any]:
         torque = ticks["sample"]["readings"]["value"][:, CHANNELS * index]
         follows, lag_s = _motor_response(gait, ticks, index)
         if not follows:
-            raise _refusal(live, _deaf_motor(leg))
+            cause = f"{leg.motor_speed} did not follow {leg.command}; check the motor's power, and the sign of both"
+            raise live.fail_commissioning(cause)
         if np.cov(asked, torque)[0, 1] < LEAST_RESPONSE * np.var(asked):
             cause = f"{leg.torque} did not follow a torque of {size:.3g} N m; check its sensor, and any slack"
-            raise _refusal(live, cause)
+            raise live.fail_commissioning(cause)
         lags.append(lag_s)
     found = {"joints": {leg.name: {"nudge": size} for leg in legs}, "delay_s": None, "servo_lag_s": max(lags)}
     live.note_commissioning(found)
@@ -50,7 +49,8 @@ def _play(gait: Gait, live: Live, event: Event, plan: Plan) -> Records:
     if Fault.TRACKING <= fault["code"] <= Fault.SINKING:
         leg = gait.experiment.legs[fault["channel"] // CHANNELS]
         advice = f"the torque must grow when {leg.command} is positive and when {leg.angle} falls"
-        raise _refusal(live, f"{live.fault}; check the signs ({advice}) and the delay, or move the joint more slowly")
+        cause = f"{live.fault}; check the signs ({advice}) and the delay, or move the joint more slowly"
+        raise live.fail_commissioning(cause)
     live.require_mode(Mode.HOLDING)
     return driven
 
@@ -61,13 +61,3 @@ def _motor_response(gait: Gait, ticks: Records, leg: int) -> tuple[bool, float]:
     likeness = correlate(speed[:, CHANNELS * leg + 2], command - command.mean())[len(command) - 1 :]
     lag = int(np.abs(likeness[: round(LONGEST_LAG_S / gait.step)]).argmax())
     return bool(likeness[lag] > 0), lag * gait.step
-
-
-def _deaf_motor(leg: Leg) -> str:
-    return f"{leg.motor_speed} did not follow {leg.command}; check the motor's power, and the sign of both"
-
-
-def _refusal(live: Live, cause: str) -> RunError:
-    """Stops the rig first."""
-    live.perform(Event.STOP)
-    return RunError(f"commissioning failed: {cause}")

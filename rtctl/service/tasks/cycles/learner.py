@@ -19,6 +19,7 @@ from rtctl.service.tasks.cycles.planner import Gait
 from rtctl.service.tasks.cycles.strides import Stride
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.gate import Rehearsal
+from rtctl_safety.norms import rms
 
 LEAD_ANGLE = 2.4  # radians of lead at the usual bandwidth
 OUTLIER = 3.0  # times the recent cycles' median
@@ -59,7 +60,7 @@ class LegLearner:
         missed = ticks["command"]["targets"]["value"][:, channel] - ticks["sample"]["readings"]["value"][:, channel]
         errors = np.interp(self._phases, states["phase"], missed / level, right=0.0)
         smooth = self._lowpass(errors, self._bandwidth)
-        size, usual = float(np.sqrt(np.mean(smooth**2))), np.median(memory.errors or [np.inf])
+        size, usual = rms(smooth), np.median(memory.errors or [np.inf])
         memory.errors = [*memory.errors[1 - RECENT :], size]
         latest = tables(active)
         if len(memory.errors) == RECENT and (update := self._watch_for_harm(command, tables, latest)):

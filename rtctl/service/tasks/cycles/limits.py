@@ -7,7 +7,7 @@ import numpy as np
 
 from rtctl.config.continuous import ContinuousExperiment
 from rtctl.people import own_ranges
-from rtctl.planning.plan.limits import WATCHDOG_S, WATCHDOG_TICKS
+from rtctl.planning.plan.limits import WATCHDOG_S, WATCHDOG_TICKS, ends
 from rtctl.service.tasks.cycles.feedback import CHANNELS, RATE_FILTER_S
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.limits import Limits, Quantity, Stop, blank_limits
@@ -24,15 +24,12 @@ def build_limits(experiment: ContinuousExperiment) -> Limits:
     measured[:] = math.inf
     measured["lower"] = -math.inf
     torques, angles = measured[0::CHANNELS], measured[1::CHANNELS]
-    span = settings.torque if isinstance(settings.torque, list) else (-settings.torque, settings.torque)
-    torques["lower"], torques["upper"] = _tightest(experiment, "torque", span)
-    torques["speed"] = np.abs(_tightest(experiment, "torque_rate", (-settings.torque_rate, settings.torque_rate))).min(
-        axis=0
-    )
+    torques["lower"], torques["upper"] = _tightest(experiment, "torque", ends(settings.torque))
+    torques["speed"] = np.abs(_tightest(experiment, "torque_rate", ends(settings.torque_rate))).min(axis=0)
     torques["tracking"] = torques["jump"] = settings.tracking_error
     torques["frozen"] = 0.5 * settings.tracking_error
     angles["lower"], angles["upper"] = _tightest(experiment, "position", settings.position)
-    angles["speed"] = np.abs(_tightest(experiment, "velocity", (-settings.velocity, settings.velocity))).min(axis=0)
+    angles["speed"] = np.abs(_tightest(experiment, "velocity", ends(settings.velocity))).min(axis=0)
     angles["jump"] = 2 * RATE_FILTER_S * angles["speed"]
     commanded["quantity"], commanded["channel"] = Quantity.VELOCITY, CHANNELS * np.arange(legs)
     commanded["lower"], commanded["upper"] = -settings.command, settings.command

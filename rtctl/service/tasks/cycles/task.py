@@ -59,7 +59,7 @@ class Cycles(Task):
 
     def arm(self) -> None:
         live, active = self._live, self.study.strides.active
-        if live.needs_commissioning and not live.commissioning:
+        if not (live.simulated or live.commissioning):
             commission_legs(self.study.planned, live)
         else:
             live.perform(Event.ARM, self.study.planned.plan(self.study.strides.table(active), active, [], 0.0, 0))

@@ -13,7 +13,6 @@ from rtctl.realtime.control.plan import Plan, Stage
 from rtctl.service.rig.live import Live
 from rtctl_drivers.frames import Drive
 from rtctl_safety.compiled import Records, Vector
-from rtctl_safety.errors import RunError
 from rtctl_safety.faults import Fault
 from rtctl_safety.modes import Event, Mode
 
@@ -62,7 +61,7 @@ class Commissioning:
         cause = explain(self._model, response, (loaded & (weight > FRICTIONS * friction)) / scale, signs=False)
         # A payload may double the load of a joint near it, but not that of every joint.
         if cause and (cause != responses.LACKS_GRAVITY or explain(self._model, response, loaded / scale, signs=False)):
-            raise self._refusal(cause)
+            raise self._live.fail_commissioning(cause)
 
     def nudge_each_joint(self) -> dict[str, Any]:
         first = [self._move(command) for command in range(len(self._names))]
@@ -94,11 +93,11 @@ class Commissioning:
             if twitch.sign < 0:  # once may be a touch, or a limb that relaxes
                 twitch = self._nudge(command, size)
                 if twitch.sign < 0:
-                    raise self._refusal(reversed_sign(name))
+                    raise self._live.fail_commissioning(reversed_sign(name))
             if twitch.sign > 0:
                 return twitch
         unit = self._model.mechanism.commanded[command].unit
-        raise self._refusal(
+        raise self._live.fail_commissioning(
             f"{name} did not move under a nudge of {size:.3g} {unit}; check its motor, brake and encoder"
         )
 
@@ -112,7 +111,7 @@ class Commissioning:
             twitches = [self._repeat(command, last) for command, last in enumerate(twitches)]
             delays += _seconds(twitches)
             if sum(delay > bearable for delay in delays) >= max(AGREEING, 0.75 * len(delays)):
-                raise self._refusal(
+                raise self._live.fail_commissioning(
                     f"a command takes {1e3 * np.median(delays):.0f} ms to act, and the gains are made for "
                     f"{1e3 * self._model.delay:.0f} ms; set model.delay_s, and lower feedback.bandwidth_rad_s"
                 )
@@ -139,7 +138,7 @@ class Commissioning:
     def _play(self, event: Event, plan: Plan) -> Records:
         self._played = ticks = self._live.perform(event, plan)
         if Fault.TRACKING <= ticks[-1]["command"]["head"]["fault"]["code"] <= Fault.SINKING:
-            raise self._refusal(f"{self._live.fault}; {self._cause_of_trip(event, ticks)}")
+            raise self._live.fail_commissioning(f"{self._live.fault}; {self._cause_of_trip(event, ticks)}")
         self._live.require_mode(Mode.HOLDING)
         return ticks
 
@@ -155,11 +154,6 @@ class Commissioning:
         driven = ticks[ticks["sample"]["head"]["drive"] == Drive.DRIVING]
         times = driven["sample"]["head"]["time"]
         return _response(driven[times >= times.max(initial=0.0) - time_constants / self._nudges.bandwidth])
-
-    def _refusal(self, cause: str) -> RunError:
-        """Stops the rig first."""
-        self._live.perform(Event.STOP)
-        return RunError(f"commissioning failed: {cause}")
 
 
 def _seconds(twitches: list[Twitch]) -> list[float]:

@@ -50,7 +50,7 @@ class Pilot:
     def arm(self, table: Matrix) -> None:
         self._turns = 0.0
         move = first_move(self._planned, self._live.last, table)
-        if self._live.needs_commissioning:
+        if not self._live.simulated:
             steps = Commissioning(self._planned, self._live, self._pose_of(move))
             if (steps.pose != self._pose_of(move)).any():  # eased off a range's end
                 move = _move_from(self._planned, steps.pose, table)

@@ -15,10 +15,11 @@ from rtctl.planning.plan.homing import can_run_slowed
 from rtctl.service.rig.arming import refuse_injection_on_hardware, require_fit_to_arm
 from rtctl.service.rig.live import Live
 from rtctl.service.rig.rig import preview
+from rtctl.service.study.decider import Approval
 from rtctl.service.study.excitation import Excitation, note_excitation, require_safe
 from rtctl.service.study.participation import booked_s, counted, lasted_s, plan_for_participant
 from rtctl.service.study.study import Study
-from rtctl.service.tasks.task import Approval, Task
+from rtctl.service.tasks.task import Task
 from rtctl.service.tasks.trials.pilot import Pilot, first_move
 from rtctl_drivers.driver import Description
 from rtctl_safety.compiled import Record
