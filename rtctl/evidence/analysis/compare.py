@@ -181,8 +181,6 @@ def _trend(places: Vector, values: Vector) -> dict[str, Any]:
     if len(values) < 3:
         return {"slope_per_trial": None, "slope_interval": None, "drifts": None}
     fit = stats.linregress(places, values)
-    slope, reach = (
-        float(fit.slope),
-        float(np.nan_to_num(fit.stderr) * stats.t.isf((1 - CONFIDENCE) / 2, len(values) - 2)),
-    )
+    slope = float(fit.slope)
+    reach = float(np.nan_to_num(fit.stderr) * stats.t.isf((1 - CONFIDENCE) / 2, len(values) - 2))
     return {"slope_per_trial": slope, "slope_interval": [slope - reach, slope + reach], "drifts": abs(slope) > reach}

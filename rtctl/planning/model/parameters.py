@@ -110,10 +110,8 @@ def with_motor_limits(model: Model) -> Any:
     for channel in model.mechanism.commanded:
         if channel.kind == "torque" and math.isfinite(channel.upper - channel.lower):
             motor = spec.actuator(channel.name)
-            motor.ctrlrange, motor.ctrllimited = (
-                (channel.lower, channel.upper),
-                mujoco.mjtLimited.mjLIMITED_TRUE,
-            )
+            motor.ctrlrange = (channel.lower, channel.upper)
+            motor.ctrllimited = mujoco.mjtLimited.mjLIMITED_TRUE
     spec.compile()
     return spec
 

@@ -37,11 +37,9 @@ def inertial_regressor(model: Model, motion: Trajectory, carried: bool = False) 
     physics, data = model.smooth
     rows, bodies = len(motion.positions), physics.nbody
     twists, accelerations = np.empty((2, rows, bodies, 6))
-    axes, turns, origins = (
-        np.empty((rows, physics.nv, 6)),
-        np.empty((rows, bodies, 9)),
-        np.empty((rows, bodies, 3)),
-    )
+    axes = np.empty((rows, physics.nv, 6))
+    turns = np.empty((rows, bodies, 9))
+    origins = np.empty((rows, bodies, 3))
     for row in range(rows):
         data.qpos[:], data.qvel[:], data.qacc[:] = (table[row] for table in motion)
         mujoco.mj_inverse(physics, data)

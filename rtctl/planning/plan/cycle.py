@@ -51,11 +51,9 @@ class Cycle:
         plan = new_plan(len(limits.measured), len(limits.commanded), len(feedforward), len(self.gains))
         head = plan.head
         head.trial, head.step, head.gain_step = trial, self.step, self.gain_step
-        head.motion_start, head.motion_end, head.return_start = (
-            self.motion_start,
-            self.motion_end,
-            self.return_start,
-        )
+        head.motion_start = self.motion_start
+        head.motion_end = self.motion_end
+        head.return_start = self.return_start
         plan.targets["value"] = self.motion.positions + turns
         plan.targets["rate"] = self._rate_as_estimated(limits)
         plan.inputs["feedforward"], plan.inputs["support"] = feedforward, self.support

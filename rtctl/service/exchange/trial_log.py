@@ -84,10 +84,8 @@ def _whole_rows(recording: Recording, values: Matrix) -> Vector:
 def _first_row_time(planned: Planned, recording: Recording, rows: Vector, start_s: float | None) -> float:
     """The log is on the command file's clock or, if it is just as long as the command, on any clock."""
     cycle, times = planned.cycle, recording.time[rows]
-    slack, length = (
-        END_SLACK * max(cycle.step, float(np.median(np.diff(times))) if len(times) > 1 else 0),
-        cycle.times[-1],
-    )
+    slack = END_SLACK * max(cycle.step, float(np.median(np.diff(times))) if len(times) > 1 else 0)
+    length = cycle.times[-1]
     start = -cycle.motion_start if start_s is None else start_s
     if times[0] <= start + slack and times[-1] >= start + length - slack:
         return start

@@ -46,10 +46,8 @@ def align(settings: ControllerSettings, plan: Plan, ticks: Records) -> tuple[dic
     except Unaligned as error:
         return figures, str(error)
     slopes = np.diff(phases) / np.diff(knots)
-    tempo, shift = (
-        float((phases[-1] - phases[0]) / (knots[-1] - knots[0])),
-        float(knots[0] - phases[0] / max(slopes[0], 1e-9)),
-    )
+    tempo = float((phases[-1] - phases[0]) / (knots[-1] - knots[0]))
+    shift = float(knots[0] - phases[0] / max(slopes[0], 1e-9))
     person = make_lsq_spline(knots, phases, np.r_[knots[0], knots, knots[-1]], k=1)(times)
     figures["rms_error"] = error_at(person, measured)
     figures["alignment"] = {

@@ -50,10 +50,8 @@ def _learn(campaign: Campaign, case: Case, folder: Path) -> dict[str, Any]:
         errors, unit = _errors(logbook)
         if len(errors) >= campaign.trials or (problem or "").startswith("refused"):
             break
-    found, finished = (
-        summary(logbook) if layout.exists(logbook) else dict.fromkeys(FIGURES),
-        len(errors) >= campaign.trials,
-    )
+    found = summary(logbook) if layout.exists(logbook) else dict.fromkeys(FIGURES)
+    finished = len(errors) >= campaign.trials
     return {
         "figures": found if finished else found | dict.fromkeys(name for name in ERRORS if "first" not in name),
         "problem": None if finished else problem,

@@ -35,12 +35,10 @@ def identify_model(
     **read_options: Any,
 ) -> dict[str, Any]:
     """Fit the model to all those trials. `keep` stores the findings in the logbook, for its report and console."""
-    settings, asked, files, folders = (
-        load_experiment(Path(experiment)),
-        load_inquiry(inquiry),
-        _paths(logs),
-        _paths(logbook),
-    )
+    settings = load_experiment(Path(experiment))
+    asked = load_inquiry(inquiry)
+    files = _paths(logs)
+    folders = _paths(logbook)
     if keep and len(folders) != 1:
         raise InputError("--keep needs one --logbook to keep the findings in")
     nominal, sources = nominal_model(settings), [candidate.model for candidate in asked.candidates]

@@ -73,10 +73,8 @@ class Servo(NamedTuple):
 
 def read_settings(config: DriverConfig) -> tuple[FeetechSettings, dict[str, Servo]]:
     """The servos are in the order of the model's joints."""
-    settings, wanted = (
-        read_section(FeetechSettings, config.settings, Path(config.folder), "driver"),
-        config.wanted,
-    )
+    settings = read_section(FeetechSettings, config.settings, Path(config.folder), "driver")
+    wanted = config.wanted
     if any(channel.kind != "position" for channel in wanted.commanded):
         raise InputError('a Feetech servo takes only position targets; set mode = "position"')
     motors = read_calibration(settings.calibration) if settings.calibration else {}

@@ -55,10 +55,8 @@ class CanSettings(Section):
 
 def read_settings(config: DriverConfig) -> CanSettings:
     """Its joints are in the model's order."""
-    settings, wanted = (
-        read_section(CanSettings, config.settings, Path(config.folder), "driver"),
-        config.wanted,
-    )
+    settings = read_section(CanSettings, config.settings, Path(config.folder), "driver")
+    wanted = config.wanted
     joints = in_order(settings.joints, wanted)
     if any(channel.kind != "torque" for channel in wanted.commanded):
         raise InputError('driver.kind = "mit-can" sends only torques, so it needs mode = "torque"')

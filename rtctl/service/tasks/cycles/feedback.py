@@ -83,11 +83,9 @@ def _plant(spring: Spring, step: float) -> tuple[Matrix, Matrix, Vector]:
     rates[STRETCH, [SPEED, JOINT_SPEED]] = 1, -1
     rates[SPEED, [SPEED, -1]] = -1 / spring.lag_s, 1 / spring.lag_s
     # The joint's speed is white noise through a third-order Butterworth filter.
-    rates[ANGLE, JOINT_SPEED], rates[JOINT_SPEED, JOINT_ACCELERATION], rates[JOINT_ACCELERATION, JOINT_JERK] = (
-        1,
-        corner,
-        corner,
-    )
+    rates[ANGLE, JOINT_SPEED] = 1
+    rates[JOINT_SPEED, JOINT_ACCELERATION] = corner
+    rates[JOINT_ACCELERATION, JOINT_JERK] = corner
     rates[JOINT_JERK, JOINT_SPEED : JOINT_JERK + 1] = -corner * np.array([1, 2, 2])
     size, used = MOTION_STATES + ticks, [*range(MOTION_STATES), -1]
     a, effort = np.eye(size, k=-1), np.zeros(size)

@@ -98,12 +98,10 @@ class LegLearner:
             growth = level / memory.best_error
             reason = f"the error is {growth:.2g} times its best, so this leg returns to command {memory.best_command}"
             if self._gate.check_table(best[:, [self._leg]]) is None:
-                memory.narrowing, memory.errors, memory.shapes, memory.rolled_back = (
-                    memory.narrowing * NARROWING,
-                    [],
-                    [],
-                    True,
-                )
+                memory.narrowing *= NARROWING
+                memory.errors = []
+                memory.shapes = []
+                memory.rolled_back = True
                 return Update("rollback", (reason,), best)
         if memory.rolled_back and level > HARM * memory.best_error:  # so the person changed, and learning did no harm
             memory.narrowing, memory.share, memory.best_error = min(1.0, memory.narrowing / NARROWING), 1.0, np.inf

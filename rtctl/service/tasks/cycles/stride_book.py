@@ -75,12 +75,10 @@ class StrideBook:
 
 def assess_stride(gait: Gait, stride: Stride, index: int, ending: str | None, more: dict[str, Any]) -> Trial:
     """`ending` is what cut it short, if anything did."""
-    ticks, states, channel, leg = (
-        stride.ticks[:-1],
-        stride.states,
-        CHANNELS * stride.leg,
-        gait.experiment.legs[stride.leg],
-    )
+    ticks = stride.ticks[:-1]
+    states = stride.states
+    channel = CHANNELS * stride.leg
+    leg = gait.experiment.legs[stride.leg]
     targets = ticks["command"]["targets"]["value"][:, channel]
     outputs = [output.name for output in gait.experiment.outputs] if stride.leg == 0 else []
     metrics = timing(stride.ticks, gait.step) | side_metrics(
