@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from rtctl.evidence.analysis.summary import is_excited
 from rtctl.learn.filters import lowpass, median_frequency
 from rtctl.logbook.book import Logbook
 from rtctl.planning.model.terms import RESIDUAL
@@ -31,7 +32,7 @@ ABOVE_BASIS = 0.25  # of the tracking error's power
 def watch(findings: Findings, planned: Planned, book: Logbook) -> dict[str, Any]:
     """`findings` are of this logbook's valid trials, and of no others."""
     fit, valid = findings.fit, [trial for trial in book.trials() if trial.valid]
-    routine = [log for log, trial in enumerate(valid) if not trial.metrics.get("excited")]
+    routine = [log for log, trial in enumerate(valid) if not is_excited(trial)]
     residuals, decisions = fit.residuals() * fit.clear, {decision.trial: decision for decision in book.decisions()}
     cycle, rows, forces, errors = planned.cycle, [], [], []
     for log in routine:
