@@ -1,7 +1,7 @@
 """Period error.
 
 How far the time between two ticks is from 1 ms. For rtctl a tick is the call of the driver's `read`, in real trials of
-the demo with their learning. The peers' loops have nothing to do, and run on the same core at the same priority, in
+that arm with their learning. The peers' loops have nothing to do, and run on the same core at the same priority, in
 turns. All are stamped from Python with the same clock.
 """
 

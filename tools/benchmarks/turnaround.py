@@ -1,8 +1,8 @@
 """From a trial to the next.
 
-The demo learns in real time. Each figure runs from a trial's last tick to the next one's first, on the driver's clock.
-So it has the filing of the trial, the update, its rehearsal, the gate, the commit and the new plan. The rig holds
-meanwhile, and the service has one core.
+The arm of `configs/arm7/swing.toml` learns in real time. Each figure runs from a trial's last tick to the next one's
+first, on the driver's clock. So it has the filing of the trial, the update, its rehearsal, the gate, the commit and the
+new plan. The rig holds meanwhile, and the service has one core.
 """
 
 from collections.abc import Iterator
