@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rtctl.logbook import folder as layout
 from rtctl.logbook.entries import Decision, FileEntry, Trial
+from rtctl.logbook.event_rows import log_decision
 from rtctl.logbook.facts import Facts
 from rtctl.logbook.provenance import provenance
 from rtctl.logbook.seal import fault_of, seal, unseal
@@ -47,6 +48,7 @@ class Logbook:
         self.folder, self._database, self._lock = folder, database, lock
         self.facts = Facts(self)
         self._damage: dict[str, str] | None = None  # known once the seal has been opened
+        self._uncommitted: list[tuple[str, Decision]] = []  # each with its time
 
     @classmethod
     def open(cls, folder: Path, write: bool = False) -> Self:
@@ -105,11 +107,16 @@ class Logbook:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """The `add_` and `set_` methods belong inside one."""
+        """The `add_` and `set_` methods belong inside one. Its decisions are then copied to the event log."""
+        self._uncommitted = []
         with storage_errors(self.folder), self._database:
             if self._lock is not None and self._damage is None:
                 self._damage = unseal(self.folder)
             yield
+        committed, self._uncommitted = self._uncommitted, []
+        if self._lock is not None:
+            for time, decision in committed:
+                log_decision(self.folder, time, decision)
 
     def fact(self, name: str) -> Any:
         """As it is stored, or None. Everything else reads and writes them through `facts`, with their types."""
@@ -221,10 +228,11 @@ class Logbook:
 
     def add_decision(self, decision: Decision) -> None:
         texts = json.dumps(decision.reasons), json.dumps(decision.figures)
+        self._uncommitted.append((time := _now(), decision))
         self._insert(
             "decisions",
             None,
-            _now(),
+            time,
             decision.kind,
             decision.trial,
             decision.active,

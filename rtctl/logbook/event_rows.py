@@ -1,6 +1,7 @@
 """The database's rows that the event log repeats."""
 
 import json
+import os
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -9,13 +10,23 @@ from rtctl.logbook.entries import Decision, Trial
 from rtctl.logbook.folder import EVENTS
 from rtctl.logbook.salvage import Row
 
+_DECISION = b'{"event": "decision"'
+
+
+def log_decision(folder: Path, time: str, decision: Decision) -> None:
+    """The database has it already, and a full disk must not keep the rig from being stopped."""
+    line = json.dumps({"event": "decision", **vars(decision), "timestamp": time})
+    with suppress(OSError), (folder / EVENTS).open("ab", buffering=0) as file:
+        file.write(line.encode() + b"\n")
+        os.fsync(file.fileno())
+
 
 def event_rows(folder: Path) -> dict[str, list[Row]]:
     """Runs, trials and decisions. A line that is cut short or damaged is passed over."""
     rows: dict[str, list[Row]] = {"runs": [], "trials": [], "decisions": []}
     for line in (folder / EVENTS).read_bytes().splitlines() if (folder / EVENTS).is_file() else ():
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            event = json.loads(line)
+            event = json.loads(line[max(line.rfind(_DECISION), 0) :])  # a crash may leave half a line before it
             kind, time = event.pop("event"), event.pop("timestamp")[:23] + "+00:00"
             if kind == "run started":
                 run = event.pop("run")

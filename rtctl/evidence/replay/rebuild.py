@@ -64,6 +64,16 @@ def _passes_its_own_check(folder: Path) -> bool:
     return False
 
 
+def _last_left(commands: list[int], lost: set[int]) -> int:
+    """A lost command gives way only to an older one, since a rollback to it withdrew those that are newer."""
+    return next(number for number in itertools.accumulate(reversed(commands), min) if number not in lost)
+
+
+def _decision_key(row: Row) -> tuple[object, ...]:
+    """A trial is decided once, but the same rollback may be made again and again."""
+    return row["kind"], row["active"], row["time"] if row["trial"] is None else row["trial"]
+
+
 class _Draft:
     """A row that is left in the database goes before its copy in the event log, and that before one made anew."""
 
@@ -86,10 +96,8 @@ class _Draft:
         lost, history = self._add_commands(), book.decisions()
         decided = {decision.trial for decision in history}  # another trial may yet be learned from, and fitted again
         book.add_rows("models", [row for row in self._rows["models"] if row["trial"] in decided])
-        active, baseline = (
-            next(number for decision in reversed(history) if (number := getattr(decision, role)) not in lost)
-            for role in ("active", "baseline")
-        )
+        active = _last_left([decision.active for decision in history], lost)
+        baseline = _last_left([decision.baseline for decision in history], lost)
         last = None
         if is_afresh := bool(lost or self._damaged & _HISTORY):
             # Naming the last trial keeps a run from learning from it, as it may have awaited approval.
@@ -172,9 +180,9 @@ class _Draft:
             return rows
         first = {"time": _LONG_AGO, "kind": "baseline", "trial": None, "active": 0, "baseline": 0}
         rows = rows if rows and rows[0]["id"] == 1 else [first | {"reasons": "[]", "figures": "{}"}, *rows]
-        left = {(row["kind"], row["trial"], row["active"]) for row in rows}
-        more = [row for row in self._events["decisions"] if (row["kind"], row["trial"], row["active"]) not in left]
-        self._losses.append("decisions that events.jsonl does not hold, such as a rollback between runs, may be lost")
+        left = {_decision_key(row) for row in rows}
+        more = [row for row in self._events["decisions"] if _decision_key(row) not in left]
+        self._losses.append("decisions were read from events.jsonl, which lacks any rollback made with version 0.1.0")
         return [row | {"id": None} for row in sorted(rows + more, key=lambda row: row["time"])]
 
     def _add_commands(self) -> set[int]:

@@ -61,11 +61,9 @@ def import_trial(
             path = stack.enter_context(writing(Path(out), Path(logbook)))
             path.touch()
         trial = _keep(study.open_for_writing(), planned, columns, Path(log))
-        events = event_log(Path(logbook) / layout.EVENTS, None)
-        events.info("trial", **vars(trial))
+        event_log(Path(logbook) / layout.EVENTS, None).info("trial", **vars(trial))
         decider = study.decider
-        if decision := decider.learn_from(trial, outcome, None) if trial.valid else decider.retreat_if_to_blame(trial):
-            events.info("decision", **vars(decision))
+        decision = decider.learn_from(trial, outcome, None) if trial.valid else decider.retreat_if_to_blame(trial)
         if out is not None:
             write_columns(path, command_columns(study.planned, study.active_table()))
         return trial, decision

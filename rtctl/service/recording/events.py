@@ -26,6 +26,8 @@ def event_log(path: Path, listener: Listener | None) -> Any:
     def pass_on(logger: Any, method: str, event: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
         if listener:
             listener(dict(event))
+        if event["event"] == "decision":
+            raise structlog.DropEvent  # the logbook wrote that line when it committed the decision
         return event
 
     steps: list[Any] = [

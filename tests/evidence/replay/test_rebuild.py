@@ -129,3 +129,33 @@ def test_a_tick_file_of_the_stored_format_takes_its_names_from_a_damaged_logbook
         rtctl.status(book)
     np.testing.assert_equal(rtctl.trial_table(book / "trials/000001.mcap"), rtctl.trial_table(STORED, 1))
     assert rtctl.replay_logbook(book / "trials/000001.mcap").identical
+
+
+@pytest.mark.parametrize("change", DAMAGE.values(), ids=DAMAGE)
+def test_a_rollback_between_runs_outlives_the_database(book, change):
+    with (book / "events.jsonl").open("a") as events:
+        events.write('{"cut short by a cra')
+    for command in (1, 2, 1):
+        rtctl.rollback(book, command)
+    decided = [(one["kind"], one["active"]) for one in rtctl.status(book)["decisions"]]
+    damage(book, change)
+    assert rtctl.rebuild(book).active == 1
+    assert [(one["kind"], one["active"]) for one in rtctl.status(book)["decisions"][:-1]] == decided
+
+
+def test_a_withdrawn_command_does_not_stand_in_for_a_lost_one(book):
+    rtctl.rollback(book, 1)
+    (book / "trials/000001.mcap").unlink()
+    damage(book, DAMAGE["emptied"])
+    assert rtctl.rebuild(book).active == 0
+
+
+def test_the_event_log_has_each_committed_decision_once(book):
+    with Logbook.open(book, write=True) as opened:
+        with pytest.raises(ZeroDivisionError), opened.transaction():
+            opened.add_decision(opened.latest())
+            raise ZeroDivisionError
+        with opened.transaction():
+            kinds = [decision.kind for decision in opened.decisions(skip=1)]
+    events = map(json.loads, (book / "events.jsonl").read_text().splitlines())
+    assert [event["kind"] for event in events if event["event"] == "decision"] == kinds
