@@ -6,7 +6,7 @@ import numpy as np
 
 from rtctl.config.experiment import ModelSettings
 from rtctl.planning.plan.cycle import Cycle
-from rtctl_drivers.contacts import Pair, part_names, touching
+from rtctl_drivers.contacts import Pair, overlaps_by_design, part_names, touching
 from rtctl_drivers.mechanism import Mechanism
 from rtctl_safety.compiled import Matrix
 from rtctl_safety.errors import InputError
@@ -45,8 +45,8 @@ def _contacts(
         raise InputError(
             f"model.ignore_collisions names {stranger!r}; the model's parts are {', '.join(dict.fromkeys(parts))}"
         )
-    if settings.first_rules:
-        return
+    if settings.first_rules:  # such a model still has these contacts, as its commands were learned with them
+        allowed = allowed | set(overlaps_by_design(mechanism.model))
     spacing = [SPACING[channel.unit] for channel in mechanism.measured]
     travelled = np.cumsum((np.abs(np.diff(positions, axis=0, prepend=positions[:1])) / spacing).max(axis=1))
     rows = np.flatnonzero(np.diff(np.floor(travelled), prepend=-1))

@@ -155,8 +155,9 @@ def plan_experiment(path: Path, experiment: Experiment) -> Planned:
             except InputError as error:
                 raise InputError(f"{error}; {remedies(experiment, model, source, draft)}") from error
         cycle = _cycle(experiment, model, parts, draft.curve.duration)
-        with about(experiment.reference.file.name):
-            require_clear_cycle(experiment.model, model.mechanism, cycle)
+        if not experiment.model.first_rules:  # such a logbook must still replay, so it is checked when it resumes
+            with about(experiment.reference.file.name):
+                require_clear_cycle(experiment.model, model.mechanism, cycle)
         region = actuation_of(model).trust_region(experiment, model, envelope.limits)
         signals = experiment_signals(experiment, envelope.limits.rig.watchdog)
         settings = build_settings(experiment, envelope, cycle, signals)

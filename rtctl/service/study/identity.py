@@ -14,8 +14,10 @@ from rtctl.logbook.book import Logbook
 from rtctl.logbook.facts import Bounds, FirstFacts
 from rtctl.motion.read import motion_files
 from rtctl.motion.steps import hash_file
+from rtctl.planning.plan.collisions import require_clear_cycle
 from rtctl.planning.plan.planner import Planned
 from rtctl.service.study.binding import Binding, LimitRows, bound_settings
+from rtctl_safety.errors import InputError
 
 READING_RULES = 2  # how models and motions are read; a logbook that does not say has the first
 
@@ -77,6 +79,11 @@ def resume(book: Logbook, planned: Planned) -> tuple[Planned, list[str]]:
     if motion and motion != binding.identity["reference.file"] and (keys := _changed_reference_keys(book, planned)):
         binding.identity.update({"reference.file": motion} | dict.fromkeys(keys, "changed"))
     tightenings = binding.tightenings(book)
+    if planned.experiment.model.first_rules:
+        try:
+            require_clear_cycle(planned.experiment.model, planned.mechanism, book.facts.cycle)
+        except InputError as error:
+            raise InputError(f"{planned.path}: {error}. A changed path needs a new logbook") from error
     return replace(planned, cycle=book.facts.cycle, baseline=book.command(book.latest().baseline)), tightenings
 
 
