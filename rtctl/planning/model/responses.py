@@ -71,31 +71,36 @@ def pulse_delay(model: Model, response: Response, command: int, onset: int, long
 
     Only the way out is fitted, on which friction is constant:
     M q + ∬ gravity(q) = gain ∬ (command - friction)(t - delay) + drift.
+    The search runs from before the pulse, so that no delay at all lies inside it, until the joint has moved.
     """
     joint = model.driven[command]
     away = np.abs(response.positions[onset:, joint] - response.positions[onset, joint])
     rows = int(np.argmax(away > 0.9 * away.max()))
     if rows < FEWEST_TICKS:
         return None
-    times, positions, commands = response.rows(slice(onset + rows))
-    times, extra = times - times[onset], commands[:, command] - commands[:onset, command].mean()
+    clock, commands = response.times - response.times[onset], response.commands[:, command]
+    times, positions = clock[: onset + rows], response.positions[: onset + rows]
+    extra = commands - commands[:onset].mean()
     mass = model.linearise(Trajectory(positions[:1], *np.zeros((2, 1, positions.shape[1])))).mass
-    moved, impulse = positions @ mass[0, joint], np.append(0.0, np.cumsum(extra[:-1] * np.diff(times)))
+    moved, impulse = positions @ mass[0, joint], np.append(0.0, np.cumsum(extra[:-1] * np.diff(clock)))
     pulled = model.smooth_forces(Trajectory(positions, *np.zeros((2, *positions.shape))))[:, joint]
     moved += cumulative_trapezoid(
         cumulative_trapezoid(pulled - pulled[:onset].mean(), times, initial=0), times, initial=0
     )
-    pushed, delays = cumulative_trapezoid(impulse, times, initial=0), np.linspace(0, longest, 201)
+    has_moved = clock[onset + np.argmax(away > 0.3 * away.max())]  # a fit that acts only later explains nothing
+    pushed = cumulative_trapezoid(impulse, clock, initial=0)
+    delays = np.arange(-100, 200 * max(1.0, has_moved / longest) + 2) * longest / 200
     misfits = np.empty(len(delays))
     for index, delay in enumerate(delays):
         rubbed = np.maximum(times - delay, 0) ** 2
-        terms = np.column_stack([np.interp(times - delay, times, pushed), rubbed, np.vander(times, 2)])
+        terms = np.column_stack([np.interp(times - delay, clock, pushed), rubbed, np.vander(times, 2)])
         misfits[index] = np.linalg.norm(moved - terms @ np.linalg.lstsq(terms, moved)[0])
     best = int(np.argmin(misfits))
     rival = misfits[np.abs(delays - delays[best]) > 0.25 * longest].min()
     is_clear = rival**2 - misfits[best] ** 2 > SIGMAS**2 * misfits[best] ** 2 / len(times)
-    has_moved = times[onset + np.argmax(away > 0.3 * away.max())]  # a fit that acts only later explains nothing
-    return float(delays[best]) if is_clear and delays[best] < has_moved else None
+    # What began before the pulse, by more than the rounding to ticks, was not the answer to it.
+    is_caused = max(delays[0], clock[onset - 1] / 2) < delays[best] < has_moved
+    return max(0.0, float(delays[best])) if is_clear and is_caused else None
 
 
 def step_lag(response: Response, command: int, joint: int) -> float:
