@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from rtctl_drivers.messages import pack, unpack
+from rtctl_drivers.printing import printable_output
 
 _LENGTH_BYTES = 8
 
@@ -63,9 +64,10 @@ class Parent:
 def live(module: str) -> None:
     """Run the module's `main`. Importing it takes seconds, and an orphan must not wait for that."""
     parent, status = Parent(), 0
-    try:
-        importlib.import_module(module).main(parent)
-    except Exception:
-        traceback.print_exc()
-        status = 1
+    with printable_output():  # it shares its parent's terminal
+        try:
+            importlib.import_module(module).main(parent)
+        except Exception:
+            traceback.print_exc()
+            status = 1
     os._exit(status)  # tearing down the interpreter takes longer than the rest of an orphan's exit

@@ -13,7 +13,7 @@ from importlib.metadata import version
 from cyclopts import App, CycloptsError, Parameter
 
 from rtctl.cli import console, drivers, evidence, exchange, files, host, identify, logbooks, people, prepare, trials
-from rtctl.cli.terminal import printable, printable_output
+from rtctl_drivers.printing import printable, printable_output
 from rtctl_safety.errors import InputError, RunError
 
 app = App(

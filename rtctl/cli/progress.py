@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rich.prompt import Confirm
 
-from rtctl.cli.terminal import printable, spinner_console
+from rtctl.cli.terminal import spinner_console
 from rtctl.cli.trial_lines import TRIAL_HEADER, TrialLines
+from rtctl_drivers.printing import printable
+from rtctl_safety.errors import RunError
 
 if TYPE_CHECKING:
     from rtctl.logbook.entries import Trial
@@ -87,6 +89,9 @@ class Progress:
                 values = [float(word) for word in self._console.input(f"Outcome of trial {trial.index}: ").split()]
             except ValueError:
                 values = []
+            except EOFError:
+                self._console.print()
+                raise RunError(f"no outcome was given for trial {trial.index}; the next run asks again") from None
             if len(values) == count:
                 self._status.start()
                 return values
@@ -108,5 +113,5 @@ def _promptness(found: dict[str, Any]) -> str:
             f"The servos are half-way to a new target after {1e3 * found['servo_lag_s']:.0f} ms, mostly their own lag."
         )
     if found["delay_s"] is None:
-        return "The delay is not checked: the encoders or the rate are too coarse to show it."
+        return "The delay is not measured: the encoders or the rate are too coarse, or something else moved the rig."
     return f"A torque acts after about {1e3 * found['delay_s']:.0f} ms."

@@ -1,6 +1,8 @@
 """Nobody's text can send an order to the terminal."""
 
 import json
+import subprocess
+import sys
 import unicodedata
 
 import pytest
@@ -39,7 +41,7 @@ def test_a_name_or_path_is_printed_with_its_control_characters_spelled_out(cli, 
     [
         {"event": "run ended", "device_error": HOSTILE},
         {"event": "commissioning", "joint": HOSTILE},
-        {"event": "run started", "simulated": True, "lockstep": True, "refused": [HOSTILE]},
+        {"event": "run started", "simulated": True, "lockstep": True, "refused": [HOSTILE], "error_unit": "rad"},
     ],
 )
 def test_the_spinner_moves_the_cursor_and_the_text_beside_it_does_not(capsys, monkeypatch, event):
@@ -50,3 +52,12 @@ def test_the_spinner_moves_the_cursor_and_the_text_beside_it_does_not(capsys, mo
     printed = capsys.readouterr().err
     assert "\x1b[?25l" in printed and r"a\x1b]0;title" in printed
     assert not any(order in printed for order in ("\x1b]0", "\x1b[41m", "\x9b", "\u202e"))
+
+
+@pytest.mark.parametrize("says", ["print({!r}, file=sys.stderr)", "print({!r}, flush=True)", "raise OSError({!r})"])
+def test_so_is_all_that_a_child_process_prints(tmp_path, says):
+    (tmp_path / "talker.py").write_text(f"import sys\ndef main(parent): {says.format(HOSTILE)}")
+    words = [sys.executable, "-c", "from rtctl_drivers.lifeline import live; live('talker')"]
+    with subprocess.Popen(words, cwd=tmp_path, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as child:
+        printed = child.stderr.read()
+    assert SPELLED in printed and not controls(printed)

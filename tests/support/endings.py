@@ -85,6 +85,9 @@ class Ambush:
             threading.Thread(target=self._stop).start()
             return
         self._note(STRUCK)
+        if self._ending == "Ctrl-D":
+            os.write(self._terminal, b"\x04")
+            return
         if self._ending == "hang-up":
             os.close(self._terminal)
         os.kill(os.getpid(), signal.SIGHUP if self._ending == "hang-up" else signal.Signals[self._ending])

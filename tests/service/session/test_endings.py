@@ -27,6 +27,13 @@ def test_a_signal_starts_no_move(real, tmp_path, moment, ending):  # noqa: F811
     assert list(judge(tmp_path, moment)) == []
 
 
+def test_nor_does_the_end_of_input_at_the_prompt_for_an_outcome(real, tmp_path, capsys):  # noqa: F811
+    assert Ambush(write_case(tmp_path, "outcome prompt"), "outcome prompt", "Ctrl-D", SteppedBench).run() == 1
+    assert list(judge(tmp_path, "outcome prompt")) == []
+    assert "no outcome was given for trial 0" in capsys.readouterr().err
+    assert rtctl.status(tmp_path / "book")["decisions"][-1]["trial"] is None
+
+
 @pytest.mark.parametrize("ending", ["well", "an error", "a cap", "a stop"])
 def test_a_program_parks_only_if_it_ends_well(real, tmp_path, ending):  # noqa: F811
     keys = {"driver.kind": "witness", "stop.park": PARK, "participant.id": "P07", "protocol.max_trials": 1}
