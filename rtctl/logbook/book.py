@@ -114,8 +114,8 @@ class Logbook:
                 self._damage = unseal(self.folder)
             yield
         committed, self._uncommitted = self._uncommitted, []
-        if self._lock is not None:
-            for time, decision in committed:
+        with storage_errors(self.folder):
+            for time, decision in committed if self._lock is not None else ():
                 log_decision(self.folder, time, decision)
 
     def fact(self, name: str) -> Any:

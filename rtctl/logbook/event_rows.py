@@ -14,9 +14,9 @@ _DECISION = b'{"event": "decision"'
 
 
 def log_decision(folder: Path, time: str, decision: Decision) -> None:
-    """The database has it already, and a full disk must not keep the rig from being stopped."""
+    """Unlike other events it must reach the disk, or a rebuild would undo it."""
     line = json.dumps({"event": "decision", **vars(decision), "timestamp": time})
-    with suppress(OSError), (folder / EVENTS).open("ab", buffering=0) as file:
+    with (folder / EVENTS).open("ab", buffering=0) as file:
         file.write(line.encode() + b"\n")
         os.fsync(file.fileno())
 
