@@ -25,13 +25,15 @@ class Adaptive(NormOptimal):
 
     def observe(self, change: Change) -> None:
         estimate, response = change.estimate, self._response(change.estimate, change.bandwidth)
-        added = self.state.pop("added_friction", None)
+        added, is_repeat = self.state.pop("added_friction", None), np.array_equal(change.before, change.after)
+        if (reaching := self.state.pop("reaching", None)) and not is_repeat:
+            self.state["reached"] = reaching
 
         def forecast(commands: Matrix) -> Matrix:
             move = estimate.closed_loop.move(commands, estimate.planned.cycle.step, change.bandwidth)
             return change.trust[:, None] * move
 
-        if np.array_equal(change.before, change.after):
+        if is_repeat:
             response.add_repeat(change.moved)
         elif added is None:  # the step may have held the model's own friction, which only a rehearsal knows
             rehearsed = estimate.rehearse(change.after).positions - estimate.rehearse(change.before).positions
@@ -91,7 +93,7 @@ class Adaptive(NormOptimal):
         if not estimate.is_fitted or step.gain < 1 or self.state.get("reached") == estimate.model.name:
             return step.parent, errors
         if (np.abs(estimate.command - step.parent) <= estimate.planned.trust_region.max_step).all():
-            self.state["reached"] = estimate.model.name
+            self.state["reaching"] = estimate.model.name
         table = finish(step, estimate.command)
         left = errors - (estimate.rehearse(table).positions - estimate.rehearse(step.parent).positions)
         sizes = [np.linalg.norm(step.weights.features(one, whole_cycle=True)) for one in (left, errors)]

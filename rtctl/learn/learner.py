@@ -2,6 +2,7 @@
 
 import functools
 import math
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,6 +30,7 @@ from rtctl_safety.errors import InputError
 Tables = Callable[[int], Matrix]  # by the command's id
 REFITS = 3  # after the start and after any change: later trials repeat the same motion and add nothing
 MIN_TRUST = 0.3  # the share of a trial that must be free of gaps
+MISHAP = 10.0  # times the error of a later repeat
 UPSET = 3.0  # times the error so far
 
 
@@ -38,6 +40,7 @@ class _Memory:
     predicted: float | None = None  # its error
     restored: int | None = None  # by the last rollback
     refusal: str | None = None  # why the last update came to nothing
+    bounds: int | None = None  # a checksum of the baseline and the trust region
     last_aside: float = math.inf  # the size of the error outside the motion
     earlier_best: tuple[float, int | None] = (math.inf, None)  # error and command, before the operator chose another
 
@@ -50,6 +53,12 @@ class Learner:
         self._law.state = state.get("law", {})
         self._memory, self._caution = _Memory(**state.get("recall", {})), Caution(**state.get("caution", {}))
         self._progress, self._repeats = Progress(**state.get("record", {})), Repeats(**state.get("repeats", {}))
+        if (older := state.get("progress")) is not None:  # as version 0.1.0 stored it
+            self._memory.earlier_best = older["best_error"], older["best_command"]
+        bounds = zlib.crc32(b"".join(np.array(part).tobytes() for part in (planned.baseline, *planned.trust_region)))
+        if self._memory.bounds not in (None, bounds):  # what held learning back may be gone
+            self._progress.try_again()
+        self._memory.bounds = bounds
         self._suspect = Repeats(**state.get("suspect", {}))
         self._aimer = Aimer(planned, Aim(**state.get("aim", {})))
         self._modeller = Modeller(planned, [fit] if fit else stored_fits(state))
@@ -147,16 +156,24 @@ class Learner:
         return seen._replace(trust=seen.trust * within) if has_leapt else seen
 
     def _judge(self, command: int, tables: Tables, seen: Observation, miss: Vector) -> Finding:
-        """A trial whose error has leapt is set aside. It counts only if the next one is as bad."""
-        size = self._scorer.size(self._scorer.errors(seen), miss)
+        """A trial whose error has leapt is set aside. It counts only if the next one has much the same error."""
+        share = math.sqrt(max(seen.trust[self._planned.cycle.in_motion].mean(), MIN_TRUST))  # a gap is no gain
+        size = self._scorer.size(self._scorer.errors(seen) / share, miss)
         suspect, self._suspect = self._suspect, Repeats()
+        usual = max(size.judged, self._progress.floor.judged if self._progress.floor else 0.0)
+        apart = self._scorer.size(*suspect.deviation(seen, miss)) if suspect.command == command else None
         if self._progress.has_leapt(size):
-            if suspect.command != command or not 1 / ALIKE < self._mean_size(suspect, seen) / size.judged < ALIKE:
+            if apart is None or ALIKE * apart.judged > size.judged:
+                self._progress.note_scatter(apart)
                 self._suspect.add(command, seen, miss)
                 return Finding.SURPRISE
             if self._repeats.command != command:
                 self._compare(command, tables, suspect.mean(seen.commands), suspect.miss)
             self._repeats = suspect
+        elif apart is not None and apart.judged < MISHAP * self._progress.best_error:
+            self._progress.note_scatter(apart)  # or the floor would know only the quiet trials
+        elif command == self._repeats.command and self._mean_size(self._repeats, seen) > MISHAP * usual:
+            self._repeats, self._progress.recent = Repeats(), []  # it was the earlier trial that had leapt
         deviation = self._compare(command, tables, seen, miss)
         self._repeats.add(command, seen, miss)
         mean = self._mean_size(self._repeats, seen)
@@ -215,7 +232,7 @@ class Learner:
             self._caution = self._caution.below(grown, self.bandwidth)
             reasons.append(f"learning now stops at {self.bandwidth / math.tau:.3g} Hz")
         if refusal := self._planned.gate.check_table(tables(best)):
-            self._start_over()
+            self._progress.start_again()
             return Update("kept", (*reasons, f"command {best} cannot be restored: {refusal}"))
         self._memory.restored = best
         return Update("rollback", tuple(reasons), rollback_to=best)
@@ -263,7 +280,8 @@ class Learner:
 
     def _standing(self, finding: Finding, table: Matrix) -> dict[str, Any]:
         progress, (earlier_error, earlier) = self._progress, self._memory.earlier_best
-        state, reason = standing(self._planned, finding, progress, table, self._memory.refusal, self._scorer.band)
+        hindrance = self._memory.refusal or self._aimer.hindrance
+        state, reason = standing(self._planned, finding, progress, table, hindrance, self._scorer.band)
         return {
             "learning": state.value,
             "learning_reason": reason,

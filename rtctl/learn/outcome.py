@@ -55,6 +55,12 @@ class Aimer:
         ):
             raise InputError(f"learning.outcome asks for {expected} finite numbers after each trial, not {outcome}")
 
+    @property
+    def hindrance(self) -> str | None:
+        if self.aim.state is None or self._reach(self.aim.state) < 1 - 1e-9:
+            return None
+        return "the outcome needs the motion bent by more than half of limits.tracking_error"
+
     def follow(self, command: int) -> None:
         """A command that has run before brings its own aim back. A new one was made for the present aim."""
         if self._settings is not None:
@@ -81,8 +87,10 @@ class Aimer:
         left = miss - jacobian @ state_at(lowpass(errors, VELOCITY_BAND * bandwidth, cycle.step), row, cycle.step)
         aim.gain, aim.miss = (aim.gain if aim.miss is None else next_gain(aim.gain, aim.miss, left)), left
         state = aim.gain * self._state_for(left) + (0.0 if aim.state is None else aim.state)
-        reach = np.abs(self._shape(state) / (MAX_OFFSET * self._planned.limits.measured["tracking"])).max()
-        aim.state = state / max(1.0, reach)
+        aim.state = state / max(1.0, self._reach(state))
+
+    def _reach(self, state: Vector) -> float:
+        return float(np.abs(self._shape(state) / (MAX_OFFSET * self._planned.limits.measured["tracking"])).max())
 
     def _state_for(self, miss: Vector) -> Vector:
         """A velocity offset is worth the position offset that it builds up on the way."""

@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-SURPRISE = 2.0  # times the best error or the floor, whichever is larger
-ALIKE = 3.0  # times their noise: what two trials must have in common, for it to be no chance
-ABOVE_ERROR = 1.5
-WORSE = 1.2  # times the same
+SURPRISE = 2.0  # times the best error
+ALIKE = 3.0  # times the noise: an error, or what two have in common, that is no chance
+ABOVE_ERROR = 2.0  # times the largest recent error: a floor beyond that is out of date
+WORSE = 1.2  # times the best error or the floor, whichever is larger
 GAINED = 0.97  # of the error at the last gain
 SLOWED = 0.9  # of the best error: once an update does no better, it matters how much of the error is noise
 EARLY_TRIALS = 8  # in which one repeat measures the floor. Later trials gain less, so repeats grow with their square
+FAR_FROM_FLOOR = 10.0  # times the floor: there a trial is better spent on a step
 PATIENCE = 5  # updates without a gain, before the steps are halved
 LEAST_GAIN = 0.25
 REMEMBERED = 10  # repeats
-SIGNIFICANT = 2.0  # times the power that noise alone would leave in a mean error
+SIGNIFICANT = 4.0  # times the power that noise alone would leave in a mean error: two standard errors
 WORTHWHILE = 0.1  # of the floor's power
 
 
@@ -81,11 +83,15 @@ class Progress:
         return min(self.recent[-3:]) > WORSE * self._attainable
 
     @property
+    def is_falling(self) -> bool:
+        return len(self.recent) > 2 and all(new < SLOWED * old for old, new in pairwise(self.recent[-3:]))
+
+    @property
     def _attainable(self) -> float:
         return max(self.best_error, self.floor.judged if self.floor else 0.0)
 
     def has_leapt(self, size: Size) -> bool:
-        return size.judged > SURPRISE * self._attainable
+        return size.judged > max(SURPRISE * self.best_error, ALIKE * self.floor.judged if self.floor else 0.0)
 
     def judge(self, score: Score) -> Finding:
         """An error that has leapt must be the second of two such trials."""
@@ -97,21 +103,35 @@ class Progress:
         self._take(score)
         error, noise = self.error.judged, max(one.judged for one in (score.deviation, self.floor, Size(0, 0)) if one)
         if has_leapt and score.mean > max(SURPRISE * best_before, ALIKE * noise):
-            return self._start_again() if is_best else Finding.HARM
+            return self.start_again() if is_best else Finding.HARM
         if self.floor and score.mean**2 <= (SIGNIFICANT / score.repeats + WORTHWHILE) * self.floor.judged**2:
             self._mark_gain(1.0)
             return Finding.AT_FLOOR
         if self.gain < LEAST_GAIN:
             has_risen = is_best and score.repeats > 2 and error > WORSE * self.mark
-            return self._start_again() if has_risen else Finding.EXHAUSTED
+            return self.start_again() if has_risen else Finding.EXHAUSTED
         if error < GAINED * self.mark:
             self._mark_gain(min(1.0, 2 * self.gain))
         elif error <= self._attainable or is_best:
             self.best_command, self.best_error = score.command, error
         is_due = score.repeats == 1 and len(self.deviations) < min((self.trials / EARLY_TRIALS) ** 2, REMEMBERED)
-        if is_due and error > SLOWED * best_before:
+        matters = self.floor is None or error < FAR_FROM_FLOOR * self.floor.judged or self.gain < 1
+        if is_due and matters and error >= SLOWED * best_before:
             return Finding.FLOOR_UNKNOWN
-        return Finding.STALLED if self.tries >= PATIENCE else Finding.REPEATABLE
+        is_stalled = self.tries >= PATIENCE or (self.tries > PATIENCE // 2 and self.stays_worse)
+        return Finding.STALLED if is_stalled else Finding.REPEATABLE
+
+    def start_again(self) -> Finding:
+        """From the last command, as the best so far no longer counts."""
+        self.sizes, self.trials = self.sizes[-1:], 1
+        self._mark_gain(1.0)
+        return Finding.RIG_CHANGED
+
+    def try_again(self) -> None:
+        self.idle, self.tries, self.gain = 0, 0, 1.0
+
+    def note_scatter(self, deviation: Size | None) -> None:
+        self.deviations = [*self.deviations, *filter(None, [deviation])][-REMEMBERED:]
 
     def count_update(self, count: int = 1) -> None:
         self.idle, self.tries = max(0, self.idle + count), max(0, self.tries + count)
@@ -127,17 +147,12 @@ class Progress:
             [*self.recent[1 - PATIENCE :], score.size.judged],
         )
         # A rig scatters less as it tracks better, and no floor lies far above the whole error.
-        deviations = [*self.deviations, *filter(None, [score.deviation])][-REMEMBERED:]
-        self.deviations = [one for one in deviations if one[0] <= ABOVE_ERROR * max(self.recent)]
+        self.note_scatter(score.deviation)
+        self.deviations = [one for one in self.deviations if one[0] <= ABOVE_ERROR * max(self.recent)]
 
     def _mark_gain(self, gain: float) -> None:
         self.best_command, self.best_error = self.command, self.error.judged
         self.mark, self.idle, self.tries, self.gain = self.best_error, 0, 0, gain
-
-    def _start_again(self) -> Finding:
-        self.sizes, self.trials = self.sizes[-1:], 1
-        self._mark_gain(1.0)
-        return Finding.RIG_CHANGED
 
 
 def _pooled(sizes: list[Size]) -> Size:

@@ -24,8 +24,8 @@ class State(StrEnum):
 def standing(
     planned: Planned, finding: Finding, progress: Progress, table: Matrix, refusal: str | None, bandwidth: float
 ) -> tuple[State, str]:
-    """After a trial of `table`. `refusal` is why the last update came to nothing, if it did."""
-    if finding in (Finding.SURPRISE, Finding.HARM) or progress.stays_worse:
+    """After a trial of `table`. `refusal` is why updates cannot do what is needed, if that is known."""
+    if finding in (Finding.SURPRISE, Finding.HARM) or (progress.stays_worse and not progress.is_falling):
         best = with_prefix(progress.best_error, planned.error_unit)
         return State.RISING, f"command {progress.best_command} did better, with {best} of filtered error"
     is_fast = progress.error.measured > NEAR_FLOOR * progress.error.judged
@@ -33,12 +33,14 @@ def standing(
     if finding == Finding.AT_FLOOR and progress.floor and len(progress.sizes) > 1:
         if progress.error.measured <= NEAR_FLOOR * progress.floor.measured:
             return State.SETTLED, "the error does not repeat, so more trials will not help"
-        return State.STUCK, too_fast if is_fast else "the error that is left has little weight"
+        if len(progress.sizes) > PATIENCE:  # with fewer, a step may yet come of their mean
+            return State.STUCK, too_fast if is_fast else "the error that is left has little weight"
     if refusal:
         return State.STUCK, refusal
-    if finding == Finding.EXHAUSTED or progress.idle > PATIENCE // 2:
-        erratic = "the rig answers small changes erratically, as with stick-slip, backlash or a coarse encoder"
-        return State.STUCK, _pinned(planned, table) or (too_fast if is_fast else erratic)
+    # The last update that is counted may not have run yet.
+    if finding == Finding.EXHAUSTED or (progress.idle > 1 + PATIENCE // 2 and not progress.is_falling):
+        unknown = "updates have stopped gaining; stick-slip, backlash or a coarse encoder can cause that"
+        return State.STUCK, _pinned(planned, table) or (too_fast if is_fast else unknown)
     return State.IMPROVING, ""
 
 

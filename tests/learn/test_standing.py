@@ -112,3 +112,22 @@ def test_a_stored_fit_that_calls_the_loop_unstable_is_dropped(tmp_path):
 )
 def test_a_quantity_takes_the_prefix_that_suits_it(value, unit, text):
     assert with_prefix(value, unit) == text
+
+
+@pytest.mark.parametrize("pushes", [{10: 1.0, 11: -1.0}, {10: 1.0, 11: 0.2}, {1: 0.5}], ids=str)
+def test_pushes_are_neither_learned_nor_taken_for_the_floor(tmp_path, pushes):
+    faults = [fault("push", trial, size=size) for trial, size in pushes.items()]
+    run = learn(tmp_path, 16, NOISY | {"driver.faults": faults})
+    assert run.errors[max(pushes) + 3 :].max() < run.errors[0] / 200
+    for error, decision in zip(run.errors, run.decisions, strict=True):
+        assert decision.figures["learning"] != "settled" or max(error, decision.figures["noise_floor"]) < 6e-5
+
+
+def test_learning_that_a_bound_has_stopped_goes_on_after_a_promotion(tmp_path):
+    keys = {"learning.max_drift": 0.005}
+    stuck = learn(tmp_path, 30, keys)
+    assert stuck.kinds[-2:] == ["kept", "kept"]
+    with rtctl.Session(write_experiment(tmp_path, keys), tmp_path / "book", in_process=True) as session:
+        session.promote()
+    assert learn(tmp_path, 3, keys).errors[-1] < 0.7 * stuck.errors[-1]
+    assert rtctl.replay_logbook(tmp_path / "book").identical

@@ -19,5 +19,5 @@ def borrow_model(logbook: Path, planned: Planned) -> Stored:
     if different := [key for key in RIG_KEYS if then.get(key) != now.get(key)]:
         raise InputError(f"{logbook}: it was recorded on another rig, as {', '.join(different)} differs")
     if not fits:
-        raise InputError(f"{logbook}: it has no fitted model yet; run a trial there with the default law first")
+        raise InputError(f"{logbook}: it has no fitted model in use; the default law fits one in the first trials")
     return fits[-1] | {"name": f"{fits[-1]['name']} of {logbook.resolve().name}", "command": -1}
