@@ -286,7 +286,7 @@ class Learner:
             "learning": state.value,
             "learning_reason": reason,
             "best_command": earlier if earlier_error < progress.best_error else progress.best_command,
-            "noise_floor": progress.floor.measured if progress.floor else None,
+            "noise_floor": floor.measured if (floor := progress.own_floor or progress.floor) else None,
             "gain": self._caution.gain * progress.gain,
             "bandwidth_hz": self.bandwidth / math.tau,
         }

@@ -70,6 +70,12 @@ class Progress:
         return _pooled(self.deviations) if self.deviations else None
 
     @property
+    def own_floor(self) -> Size | None:
+        """From the last command's third trial on. Its first still felt the command before, as through an integrator."""
+        own = self.deviations[max(0, len(self.deviations) + 2 - len(self.sizes)) :]
+        return _pooled(own) if len(own) > 1 else None
+
+    @property
     def error(self) -> Size:
         """The usual one of the last command."""
         return _pooled(self.sizes)

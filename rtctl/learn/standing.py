@@ -30,11 +30,11 @@ def standing(
         return State.RISING, f"command {progress.best_command} did better, with {best} of filtered error"
     is_fast = progress.error.measured > NEAR_FLOOR * progress.error.judged
     too_fast = f"most of the error lies above {bandwidth / math.tau:.3g} Hz, where nothing is learned"
-    if finding == Finding.AT_FLOOR and progress.floor and len(progress.sizes) > 1:
-        if progress.error.measured <= NEAR_FLOOR * progress.floor.measured:
+    if finding == Finding.AT_FLOOR and progress.own_floor:
+        if progress.error.measured <= NEAR_FLOOR * progress.own_floor.measured:
             return State.SETTLED, "the error does not repeat, so more trials will not help"
-        if len(progress.sizes) > PATIENCE:  # with fewer, a step may yet come of their mean
-            return State.STUCK, too_fast if is_fast else "the error that is left has little weight"
+        if len(progress.sizes) > PATIENCE and is_fast:  # with fewer, a step may yet come of their mean
+            return State.STUCK, too_fast
     if refusal:
         return State.STUCK, refusal
     # The last update that is counted may not have run yet.

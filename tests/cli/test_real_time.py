@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 import rtctl
+from rtctl.config.prefixes import with_prefix
 from rtctl.logbook.book import Logbook
 from rtctl.logbook.segment import read_segment
 from rtctl.realtime.control.plan import Stage
@@ -47,7 +48,7 @@ def test_ctrl_c_stops_the_rig_keeps_finished_trials_and_leaves_no_process(experi
     assert len(children) == 3
     assert not any(child.is_running() for child in children)
     assert process.returncode == 1
-    assert f"{rtctl.status(tmp_path / 'book')['trials'][0]['rms_error']:.3g}" in line
+    assert with_prefix(rtctl.status(tmp_path / "book")["trials"][0]["rms_error"], "rad") in line
     assert rtctl.replay_logbook(tmp_path / "book").identical
     with Logbook.open(tmp_path / "book") as book:
         ticks = [read_segment(book.folder, file).ticks[-1] for file in book.files()]

@@ -20,8 +20,7 @@ FILE_MODE_EVERY = 5
 class Case(NamedTuple):
     description: str
     errors: list[float]  # by trial. True ones, but as measured where the encoder is on the motor and cannot see more
-    measured: float  # the RMS error of the last command's repeats
-    floor: float  # their scatter, as measured
+    floor: float  # the scatter of further trials of the last command, as measured
     true_floor: float  # the same of `errors`
     status: dict[str, Any]
 
@@ -35,7 +34,7 @@ class Case(NamedTuple):
 
     @property
     def is_wrongly_settled(self) -> bool:
-        return self.status["learning"] == "settled" and self.measured > FLOORS * self.floor
+        return self.status["learning"] == "settled" and self.status["trials"][-1]["rms_error"] > FLOORS * self.floor
 
     @property
     def floor_ratio(self) -> float:
@@ -57,7 +56,7 @@ def run_case(seed: int, folder: Path, trials: int = BY_TRIAL + 1, repeats: int =
         status = rtctl.status(folder / "book")
         again: Matrix = np.array([play() for _ in range(repeats + 1)][1:])
         floors = np.sqrt(again.var(axis=0, ddof=1).mean(axis=(1, 2))).tolist()
-        return Case(description, errors, rms(again[:, 0]), floors[0], floors[int(sees_load)], status)
+        return Case(description, errors, floors[0], floors[int(sees_load)], status)
 
     if rig.mode == "torque" and seed % FILE_MODE_EVERY == 0:
         stiffer = np.random.default_rng(seed).uniform(0.5, 0.8)
