@@ -120,9 +120,7 @@ class Progress:
             self._mark_gain(min(1.0, 2 * self.gain))
         elif error <= self._attainable or is_best:
             self.best_command, self.best_error = score.command, error
-        is_due = score.repeats == 1 and len(self.deviations) < min((self.trials / EARLY_TRIALS) ** 2, REMEMBERED)
-        matters = self.floor is None or error < FAR_FROM_FLOOR * self.floor.judged or self.gain < 1
-        if is_due and matters and error >= SLOWED * best_before:
+        if error >= SLOWED * best_before and self._needs_repeat(error, score.repeats):
             return Finding.FLOOR_UNKNOWN
         is_stalled = self.tries >= PATIENCE or (self.tries > PATIENCE // 2 and self.stays_worse)
         return Finding.STALLED if is_stalled else Finding.REPEATABLE
@@ -155,6 +153,12 @@ class Progress:
         # A rig scatters less as it tracks better, and no floor lies far above the whole error.
         self.note_scatter(score.deviation)
         self.deviations = [one for one in self.deviations if one[0] <= ABOVE_ERROR * max(self.recent)]
+
+    def _needs_repeat(self, error: float, repeats: int) -> bool:
+        known, is_near = len(self.deviations), self.floor is not None and error < FAR_FROM_FLOOR * self.floor.judged
+        is_due = repeats == 1 and known < min((self.trials / EARLY_TRIALS) ** 2, REMEMBERED)
+        # One repeat may be quiet by chance, and a step would then be learned from noise.
+        return (is_near and known == 1) or (is_due and (is_near or not known or self.gain < 1))
 
     def _mark_gain(self, gain: float) -> None:
         self.best_command, self.best_error = self.command, self.error.judged

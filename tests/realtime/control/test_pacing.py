@@ -80,11 +80,12 @@ def test_a_paced_servo_learns_its_lag_and_reports_the_true_error(tmp_path):
     "keys", [{"phase.source": "pace"}, {"phase.source": "trigger"}, EVENTS], ids=lambda keys: keys["phase.source"]
 )
 def test_every_source_learns_in_torque_mode_and_outputs_follow_the_phase(tmp_path, keys):
-    trials = run(tmp_path, 6, PERSON | keys | {"outputs": [{"name": "sync", "time_s": 0.4}]})
+    trials = run(tmp_path, 10, PERSON | keys | {"outputs": [{"name": "sync", "time_s": 0.4}]})
     assert all(trial.valid for trial in trials)
-    first, table = (rtctl.trial_table(tmp_path / "book", index) for index in (0, 5))
-    before, after = (np.linalg.norm(one["shoulder.reference"] - one["shoulder.position"]) for one in (first, table))
-    assert after < before / 3
+    tables = [rtctl.trial_table(tmp_path / "book", index) for index in (0, 5, 6, 7, 8, 9)]
+    before, *after = (np.linalg.norm(one["shoulder.reference"] - one["shoulder.position"]) for one in tables)
+    assert np.median(after) < before / 3  # each trial's tempo moves its error by a factor of two
+    table = tables[-1]
     on = table["sync.output"].argmax()
     assert table["shoulder.reference"][on] == pytest.approx(0.7, abs=1e-3)
     assert table["time_s"][on] == pytest.approx(trials[-1].metrics["outputs_s"]["sync"], abs=1e-6)
