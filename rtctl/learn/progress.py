@@ -115,7 +115,8 @@ class Progress:
             return Finding.AT_FLOOR
         if self.gain < LEAST_GAIN:
             has_risen = is_best and score.repeats > 2 and error > WORSE * self.mark
-            return self.start_again() if has_risen else Finding.EXHAUSTED
+            # Its best trial may only have been a lucky one, so the steps begin small.
+            return self.start_again(LEAST_GAIN) if has_risen else Finding.EXHAUSTED
         if error < GAINED * self.mark:
             self._mark_gain(min(1.0, 2 * self.gain))
         elif error <= self._attainable or is_best:
@@ -125,10 +126,10 @@ class Progress:
         is_stalled = self.tries >= PATIENCE or (self.tries > PATIENCE // 2 and self.stays_worse)
         return Finding.STALLED if is_stalled else Finding.REPEATABLE
 
-    def start_again(self) -> Finding:
+    def start_again(self, gain: float = 1.0) -> Finding:
         """From the last command, as the best so far no longer counts."""
         self.sizes, self.trials = self.sizes[-1:], 1
-        self._mark_gain(1.0)
+        self._mark_gain(gain)
         return Finding.RIG_CHANGED
 
     def try_again(self) -> None:
