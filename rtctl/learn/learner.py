@@ -138,14 +138,11 @@ class Learner:
         """The operator chose this command, perhaps to be rid of bad trials. So nothing is kept of those since."""
         if self._progress.best_error < self._memory.earlier_best[0]:
             self._memory.earlier_best = self._progress.best_error, self._progress.best_command
-        self._start_over()
+        self._progress, self._repeats, self._suspect, self._law.state = Progress(), Repeats(), Repeats(), {}
+        self._memory.restored = self._memory.refusal = None
         self._caution = Caution(reach=self._caution.reach)
         self._modeller.forget_since(command)
         self._aimer.follow(command)
-
-    def _start_over(self) -> None:
-        self._progress, self._repeats, self._suspect, self._law.state = Progress(), Repeats(), Repeats(), {}
-        self._memory.restored = self._memory.refusal = None
 
     def _without_upset(self, seen: Observation) -> Observation:
         """An error outside the motion that has leapt, as after a push on the way back, counts only if it repeats."""

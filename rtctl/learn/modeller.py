@@ -12,6 +12,7 @@ from rtctl.planning.model.fitting import refit
 from rtctl.planning.model.parameters import from_parameters, to_parameters
 from rtctl.planning.plan.planner import Planned
 from rtctl_safety.compiled import Matrix
+from rtctl_safety.norms import rms
 
 BETTER = 0.8  # of the forecast error of the model in use
 SMOOTHING = 0.4  # of the feedback's time constant: a rigid body cannot explain what is much faster, such as flex
@@ -90,4 +91,4 @@ class Modeller:
 def _miss(estimate: ModelEstimate, table: Matrix, seen: Observation) -> float:
     """The RMS distance of a closed-loop rehearsal from the trial."""
     apart = estimate.planned.cycle.motion.positions - seen.errors - estimate.as_run(table, seen).positions
-    return float(np.nan_to_num(np.sqrt(np.mean((apart * seen.trust[:, None]) ** 2)), nan=np.inf))
+    return float(np.nan_to_num(rms(apart * seen.trust[:, None]), nan=np.inf))

@@ -28,7 +28,7 @@ class NormOptimal(Law):
         self._corrections: dict[float, Correction] = {}
 
     def bandwidth(self, estimate: ModelEstimate) -> float:
-        return min(BANDWIDTHS * estimate.survey.bandwidth(), 1 / (estimate.model.delay + 1e-9))
+        return min(BANDWIDTHS * estimate.feedback_bandwidth, 1 / (estimate.model.delay + 1e-9))
 
     def propose(self, step: Step) -> Matrix:
         estimate, period = step.estimate, step.estimate.planned.cycle.step
@@ -41,7 +41,7 @@ class NormOptimal(Law):
     def correction_for(self, step: Step, base: Matrix, goal: Matrix) -> Correction:
         """A sharp step that the trust region holds back is a jolt, which later steps must undo. So it is gentle."""
         sharp = self.cutoff_share * step.bandwidth
-        gentle = self._correction(step, min(sharp, GENTLE_BANDWIDTHS * step.estimate.survey.bandwidth()))
+        gentle = self._correction(step, min(sharp, GENTLE_BANDWIDTHS * step.estimate.feedback_bandwidth))
         is_large = (
             np.abs(base + gentle.unbounded(goal) - step.parent) > LARGE * step.estimate.planned.trust_region.max_step
         )

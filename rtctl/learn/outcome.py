@@ -15,6 +15,7 @@ from rtctl.learn.weights import moment, state_at
 from rtctl.planning.plan.planner import Planned
 from rtctl_safety.compiled import Matrix, Vector
 from rtctl_safety.errors import InputError
+from rtctl_safety.norms import rms
 
 MAX_OFFSET = 0.5  # of the tracking limit
 VELOCITY_BAND = 0.25  # of the bandwidth, as a velocity magnifies noise
@@ -76,7 +77,7 @@ class Aimer:
         if self._settings is None:
             return miss
         bend = self._shape(self._state_for(miss))[self._planned.cycle.in_motion]
-        return MISS_WEIGHT * miss * np.sqrt(np.mean(bend**2)) / (np.linalg.norm(miss) + 1e-300)
+        return MISS_WEIGHT * miss * rms(bend) / (np.linalg.norm(miss) + 1e-300)
 
     def move(self, miss: Vector, errors: Matrix, bandwidth: float) -> None:
         """Move the aim, given the `errors` from the present one. Above `bandwidth`, in rad/s, they are noise."""

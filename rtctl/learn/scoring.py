@@ -11,6 +11,7 @@ from rtctl.learn.progress import Size
 from rtctl.learn.weights import Weights
 from rtctl.planning.plan.planner import Planned
 from rtctl_safety.compiled import Matrix, Vector
+from rtctl_safety.norms import rms
 
 JUDGED_BANDWIDTHS = 20.0  # of the feedback's; sensor noise above this says nothing about the command
 TICKS_PER_PERIOD = 5  # of the fastest sine that a command can play
@@ -41,8 +42,7 @@ class Scorer:
         return features if miss is None else np.append(features, self._aimer.as_error(miss))
 
     def size(self, errors: Matrix, miss: Vector | None = None) -> Size:
-        measured = np.sqrt(np.mean(errors[self._cycle.in_motion] ** 2))
-        return Size(float(np.linalg.norm(self.judged(errors, miss))), float(measured))
+        return Size(float(np.linalg.norm(self.judged(errors, miss))), rms(errors[self._cycle.in_motion]))
 
     def once_started(self, deviation: Matrix) -> Matrix:
         """A command's first trial starts where the one before left the rig, so only its later part shows noise."""

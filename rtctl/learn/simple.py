@@ -17,7 +17,7 @@ class PdType(Law):
     """u ← Q (u + gain Kp (e + derivative e')), with the error taken `lead` ahead. Kp is the feedback's own."""
 
     def bandwidth(self, estimate: ModelEstimate) -> float:
-        return PD_BANDWIDTHS * estimate.survey.bandwidth()
+        return PD_BANDWIDTHS * estimate.feedback_bandwidth
 
     def propose(self, step: Step) -> Matrix:
         planned = step.estimate.planned
@@ -49,7 +49,7 @@ class Off(Law):
 
 
 def _settings(estimate: ModelEstimate) -> tuple[float, float, float]:
-    settings, time_constant = estimate.planned.experiment.learning.pd, 1 / estimate.survey.bandwidth()
+    settings, time_constant = estimate.planned.experiment.learning.pd, 1 / estimate.feedback_bandwidth
     derivative = math.sqrt(2) * time_constant if settings.derivative_s is None else settings.derivative_s
     return settings.gain, derivative, 0.4 * time_constant if settings.lead_s is None else settings.lead_s
 
